@@ -1,0 +1,94 @@
+"""Diagnostics are values. Only `report` prints them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Literal
+
+from attrs import field, frozen
+
+
+@frozen(eq=False)
+class Source:
+    path: Path
+    text: str = field(repr=False)
+
+
+@frozen
+class Span:
+    """Characters `start` up to `end` of a source."""
+
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + 1
+
+    @property
+    def column(self) -> int:
+        return self.start - self.source.text.rfind("\n", 0, self.start)
+
+    def __str__(self) -> str:
+        return f"{self.source.path}:{self.line}:{self.column}"
+
+
+@frozen
+class Diagnostic:
+    code: str
+    message: str
+    span: Span | None = None
+    hint: str | None = None
+    severity: Literal["error", "warning"] = "error"
+
+    def __str__(self) -> str:
+        place = f"{self.span}: " if self.span else ""
+        hint = f" (hint: {self.hint})" if self.hint else ""
+        return f"{place}{self.severity}[{self.code}]: {self.message}{hint}"
+
+
+class NpmError(Exception):
+    """Carries one or more diagnostics."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        self.diagnostics = tuple(dict.fromkeys(diagnostics))
+        super().__init__(*self.diagnostics)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+class ScriptError(NpmError):
+    """The script, its data or its evidence is at fault."""
+
+
+class RunError(NpmError):
+    """The script is sound, and the run failed."""
+
+
+def error(code: str, message: str, span: Span | None, hint: str | None = None) -> ScriptError:
+    return ScriptError(Diagnostic(code, message, span, hint))
+
+
+def quoted(names: Iterable[object], limit: int = 12) -> str:
+    """Lists names in backticks, cut off after `limit`."""
+    listed = [f"`{name}`" for name in names]
+    more = f" and {len(listed) - limit} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + more
+
+
+def suggest(word: str, known: Iterable[str], otherwise: str | None = None) -> str:
+    """A hint that names the closest known word, or else says `otherwise` or lists them all."""
+    by_folded = {name.casefold(): name for name in known}
+    if close := get_close_matches(word.casefold(), by_folded, n=1):
+        return f"did you mean `{by_folded[close[0]]}`?"
+    if otherwise:
+        return otherwise
+    return f"choose from {quoted(by_folded.values())}" if by_folded else "remove it"
