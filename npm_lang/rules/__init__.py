@@ -1,0 +1,1 @@
+"""Stratified Datalog with comparisons, counting and proofs. It knows nothing of claims."""
