@@ -93,7 +93,7 @@ def _block_part(rule: str, children: list[Any], span: Span) -> tree.Node | None:
         case "assignment", [variable, value]:
             return tree.Assignment(variable, value, span=span)
         case "clause", [head, *conditions]:
-            return tree.Clause(head, tuple(conditions), span=span)
+            return tree.Clause(head, tuple(map(_condition, conditions)), span=span)
     return None
 
 
@@ -126,3 +126,14 @@ def _parameter(argument: tree.Argument) -> tree.Name:
     message = f"`{argument.span.text}` is not a parameter's name"
     hint = "a definition lists plain names, as in `f(a, b) = a + b`; an edit is written with `<-`"
     raise error("syntax", message, argument.span, hint)
+
+
+def _condition(condition: tree.Expression | tree.Assignment) -> tree.Expression | tree.Assignment:
+    """Parentheses get an `or` past the grammar."""
+    match condition:
+        case tree.Binary("or"):
+            hint = "write a second clause with the same head"
+            raise error("syntax", "a rule has no `or`", condition.span, hint)
+        case tree.Unary("not", operand):
+            _condition(operand)
+    return condition

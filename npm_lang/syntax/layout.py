@@ -7,8 +7,9 @@ from itertools import groupby, pairwise
 
 from npm_lang.syntax.tokens import CLOSERS, INFIX_WORDS, Token
 
-_CLAUSE_WORDS = ("if", "and")
-_OPERATOR_WORDS = INFIX_WORDS | {"not", "in", "if", "on", "for"}
+# `or` is no part of a clause, but joining its line earns the better message.
+_CLAUSE_WORDS = ("if", "and", "or")
+_OPERATOR_WORDS = INFIX_WORDS | {"in", "if", "on", "for"}
 
 
 def split_declarations(tokens: Sequence[Token]) -> Iterator[list[Token]]:
@@ -67,7 +68,7 @@ def _separates_lines(before: Sequence[Token], following: Token) -> bool:
 
 def _starts_declaration(line: Sequence[Token], margin: int) -> bool:
     """Two values in a row cannot continue an expression, so this never cuts a sound script."""
-    if len(line) < 2 or line[0].kind != "word" or line[0].text in _OPERATOR_WORDS:
+    if len(line) < 2 or line[0].kind != "word" or line[0].text in _OPERATOR_WORDS | {"not"}:
         return False
     if line[1].kind == "word" and len(line) > 2 and line[2].text == "=":
         return True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -10,17 +10,29 @@ from typing import Any
 import lark
 
 from npm_lang.diagnostics import ScriptError
-from npm_lang.syntax.mistakes import explain
-from npm_lang.syntax.stumble import Stumble
+from npm_lang.syntax.mistakes.guesses import explain
+from npm_lang.syntax.mistakes.stumble import Stumble
 from npm_lang.syntax.tokens import RESERVED_WORDS, Token
 
 _TERMINAL_OF_KIND = {"word": "NAME", "number": "NUMBER", "string": "STRING", "newline": "_NEWLINE"}
 
 
+class _NoLexer(lark.lexer.Lexer):
+    """Tokens are fed by hand. Lark's lexers need the slow `interegular` package to be strict."""
+
+    def __init__(self, configuration: object) -> None:
+        pass
+
+    def lex(self, *state: object) -> Iterator[lark.Token]:
+        return iter(())
+
+
 def build_parser(*, strict: bool = False) -> lark.Lark:
     """With `strict`, a conflict in the grammar is an error."""
     grammar = (files("npm_lang") / "grammar" / "npm.lark").read_text(encoding="utf-8")
-    return lark.Lark(grammar, parser="lalr", lexer="basic", propagate_positions=True, strict=strict)
+    return lark.Lark(
+        grammar, parser="lalr", lexer=_NoLexer, propagate_positions=True, strict=strict
+    )
 
 
 @cache

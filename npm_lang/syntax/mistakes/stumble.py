@@ -33,6 +33,15 @@ class Stumble:
         return "the end of the line" if self.found.kind == "end" else f"`{self.found.text}`"
 
     @property
+    def at_line_end(self) -> bool:
+        return self.found.kind == "end" or self.found.text == "}"
+
+    @property
+    def after_value(self) -> bool:
+        """Whether an expression could have ended before the token found."""
+        return not self.wants_value and bool(self.expected & {"and", "where", ",", ")", "]", "}"})
+
+    @property
     def found_value(self) -> bool:
         return self.found.kind in ("word", "number", "string") or self.found.text in ("(", "[")
 

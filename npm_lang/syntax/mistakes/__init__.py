@@ -1,0 +1,1 @@
+"""The wording of syntax errors. Nothing here decides what parses."""
