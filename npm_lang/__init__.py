@@ -1,0 +1,17 @@
+"""Neural Path Machine: state claims about a neural network, and test them."""
+
+from npm_lang.api import audit, check, plan, run, sites, why
+from npm_lang.diagnostics import Diagnostic, NpmError, RunError, ScriptError
+
+__all__ = [
+    "Diagnostic",
+    "NpmError",
+    "RunError",
+    "ScriptError",
+    "audit",
+    "check",
+    "plan",
+    "run",
+    "sites",
+    "why",
+]

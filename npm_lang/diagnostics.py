@@ -29,6 +29,10 @@ class Span:
         return self.source.text[self.start : self.end]
 
     @property
+    def one_line(self) -> str:
+        return " ".join(self.text.split())
+
+    @property
     def line(self) -> int:
         return self.source.text.count("\n", 0, self.start) + 1
 
@@ -92,3 +96,22 @@ def suggest(word: str, known: Iterable[str], otherwise: str | None = None) -> st
     if otherwise:
         return otherwise
     return f"choose from {quoted(by_folded.values())}" if by_folded else "remove it"
+
+
+class Collector:
+    """Gathers the `ScriptError` of each `with` block, so that all are reported together."""
+
+    def __init__(self) -> None:
+        self._found: list[Diagnostic] = []
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: object, failure: BaseException | None, traceback: object) -> bool:
+        if isinstance(failure, ScriptError):
+            self._found.extend(failure.diagnostics)
+        return isinstance(failure, ScriptError)
+
+    def raise_any(self) -> None:
+        if self._found:
+            raise ScriptError(*self._found)

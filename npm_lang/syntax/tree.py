@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TypeVar
+
 from attrs import field, frozen
 
 from npm_lang.diagnostics import Source, Span
@@ -10,6 +12,9 @@ from npm_lang.diagnostics import Source, Span
 @frozen
 class Node:
     span: Span = field(eq=False, repr=False, kw_only=True)
+
+
+AnyNode = TypeVar("AnyNode", bound=Node)
 
 
 @frozen

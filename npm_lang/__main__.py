@@ -1,0 +1,3 @@
+from npm_lang.cli.main import main
+
+main(prog_name="npml")

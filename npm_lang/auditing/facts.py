@@ -1,0 +1,112 @@
+"""Gathers the facts that the rules start from."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+
+from npm_lang.auditing.exclusions import exclusions
+from npm_lang.auditing.readings import Missing, Reader
+from npm_lang.auditing.trials import Facts, Population, Trials, cases_of
+from npm_lang.compiler.plan import Claim, Configuration, Plan
+from npm_lang.compiler.values import as_text
+from npm_lang.data.table import Table
+from npm_lang.data.tables import Tables, awaits_model
+from npm_lang.diagnostics import error
+from npm_lang.evidence.store import Store
+from npm_lang.graph.build import Graph
+from npm_lang.graph.rows import NotYet
+from npm_lang.rules.program import Constant
+
+
+class FactBase:
+    def __init__(self, plan: Plan, tables: Tables, graph: Graph | None, store: Store) -> None:
+        self.facts: Facts = defaultdict(list)
+        # By configuration, one for each reading of its records.
+        self.trials: dict[str, list[Trials]] = defaultdict(list)
+        # By trial, the ids of the records that it read.
+        self.records: dict[Constant, Collection[str]] = {}
+        self._graph = graph
+        self._store = store
+        self._family = sum(claim.scope.op == "population" for claim in plan.claims)
+        self.facts["experiment"] = [(study.name, study.kind) for study in plan.experiments]
+        self.facts["excluded"] = list(exclusions(plan, graph, store))
+        if graph is not None and graph.manifest.model.is_stand_in:
+            self.facts["live_model"] = [(study.name,) for study in plan.studies]
+        for claim in plan.claims:
+            table = None
+            with suppress(NotYet):
+                if graph is not None or not awaits_model(claim.data):
+                    table = (graph.tables if graph else tables)[claim.data]
+            self._add_claim(claim, table)
+
+    def _add_claim(self, claim: Claim, table: Table | None) -> None:
+        facts, name = self.facts, claim.name
+        facts["claim"].append((name,))
+        facts["scope"].append((name, claim.scope.op))
+        facts["relation"].append((name, claim.relation))
+        cases = cases_of(claim, len(table.rows)) if table else ["all"]
+        facts["case"] += [(name, case) for case in cases]
+        population = self._add_rows(claim, table) if table else None
+        primaries = [c for c in claim.configurations if c.role == "primary"]
+        for one, other in itertools.permutations(primaries, 2):
+            names = [a for a in one.axes | other.axes if one.axes.get(a) != other.axes.get(a)]
+            facts["axes"].append((one.name, other.name, ", ".join(names)))
+        for configuration in claim.configurations:
+            self._add_configuration(claim, configuration)
+            self._add_trials(claim, configuration, population)
+
+    def _add_rows(self, claim: Claim, table: Table) -> Population | None:
+        facts, name, scope = self.facts, claim.name, claim.scope
+        # A repeated input is no new evidence about a population.
+        clusters = [row.input_id for row in table.rows]
+        facts["rows"].append((name, len(table.rows)))
+        facts["distinct_inputs"].append((name, len(set(clusters))))
+        if "at_least" in scope.options:
+            facts["at_least"].append((name, float(scope.option("at_least"))))
+        if "cluster" in scope.options:
+            clusters = _declared_clusters(claim, table)
+            facts["clusters"].append((name, len(set(clusters))))
+        if scope.op != "population":
+            return None
+        return Population(clusters, (1 - scope.option("confidence")) / 2 / self._family)
+
+    def _add_configuration(self, claim: Claim, configuration: Configuration) -> None:
+        facts, name = self.facts, configuration.name
+        facts["configuration"].append((claim.name, name, configuration.role))
+        facts["setting"] += [(name, axis, term.text) for axis, term in configuration.axes.items()]
+        facts["control"] += [(name, term.text, term.op) for term in configuration.controls]
+        if replacement := configuration.settings.get("replacement"):
+            is_zero = replacement.text == "constant(0)"
+            facts["replacement"].append((name, "zero" if is_zero else replacement.op))
+
+    def _add_trials(
+        self, claim: Claim, configuration: Configuration, population: Population | None
+    ) -> None:
+        test = self._graph.tests.get(configuration.name) if self._graph else None
+        if test is None:
+            return
+        if configuration is claim.configurations[0]:
+            self.facts["question"].append((claim.name, test.question))
+        with suppress(Missing):
+            for version in itertools.count():
+                trials = Trials(claim, configuration, test, Reader(self._store, version))
+                trials.add_facts(self.facts, population)
+                self.trials[configuration.name].append(trials)
+                self.records.update(dict.fromkeys(trials.names, trials.reader.used.keys()))
+                if version + 1 >= trials.reader.versions:
+                    break
+
+
+def _declared_clusters(claim: Claim, table: Table) -> list[str]:
+    term = claim.scope.options["cluster"]
+    clusters, first = table.values(term, as_text), dict[str, int]()
+    for number, row in enumerate(table.rows):
+        twin = first.setdefault(row.input_id, number)
+        if clusters[twin] != clusters[number]:
+            message = f"{table.rows[twin]} and {row} have the same input and different clusters"
+            hint = "clusters must be independent; put repeated inputs into one"
+            raise error("dependent-clusters", message, term.span, hint)
+    return clusters

@@ -1,0 +1,55 @@
+"""Looks measurements up in the evidence."""
+
+from __future__ import annotations
+
+import numpy as np
+from attrs import Factory, define
+
+from npm_lang.evidence.records import Array
+from npm_lang.evidence.store import Reading, Store
+from npm_lang.graph.nodes import Measurement
+
+# A result may be this many rounding steps of its precision away from the exact one.
+_ROUNDING_STEPS = 4
+
+
+class Missing(Exception):
+    pass
+
+
+@define
+class Reader:
+    """Reads the `version`-th record of each cell, or its last, and keeps track of what it read."""
+
+    store: Store
+    version: int = 0
+    used: dict[str, Reading] = Factory(dict)
+    # The most records that any cell had.
+    versions: int = 1
+
+    def reading(self, measurement: Measurement) -> Reading:
+        found = self.store.readings(measurement.key, measurement.cell)
+        if not found:
+            raise Missing
+        self.versions = max(self.versions, len(found))
+        reading = found[min(self.version, len(found) - 1)]
+        self.used[reading.record_id] = reading
+        return reading
+
+    def values(self, measurement: Measurement) -> Array:
+        """Shaped [rows, …]: the mean over the draws."""
+        values: Array = self.reading(measurement).cell.values.mean(0, dtype=np.float64)
+        return values
+
+    def numbers(self, measurement: Measurement) -> Array:
+        return self.values(measurement).reshape(-1)
+
+    def rounding(self, *sizes: Array | None) -> Array:
+        """How far rounding can move a difference between numbers of these sizes."""
+        epsilon = max(float(np.finfo(r.cell.values.dtype).eps) for r in self.used.values())
+        largest: Array = np.max([np.abs(size) for size in sizes if size is not None], axis=0)
+        return _ROUNDING_STEPS * epsilon * largest
+
+    @property
+    def noise(self) -> float:
+        return max(reading.record.noise for reading in self.used.values())

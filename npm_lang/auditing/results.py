@@ -1,0 +1,187 @@
+"""What an audit returns. `expect` and the JSON report use these field names."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from attrs import Factory, asdict, field, frozen
+
+from npm_lang.diagnostics import Diagnostic, Span
+from npm_lang.evidence.records import Array
+
+# A number, or nested lists of them. None is undefined: not measured, or divided by zero.
+Value = Any
+
+
+@frozen
+class Finding:
+    code: str
+    severity: str
+    message: str
+    span: Span
+    # The ids of the stored records behind it.
+    records: tuple[str, ...]
+
+
+@frozen
+class ControlResult:
+    """Under `instance`, that of the row in which the subject did worst."""
+
+    control: str
+    draws: int | None
+    as_good: int | None
+    p_value: float | None
+
+
+@frozen
+class ConfigurationResult:
+    name: str
+    role: str
+    # Each setting and variable as the script has it.
+    settings: dict[str, str]
+    # Under `instance`, "mixed" unless all rows agree.
+    outcome: str
+    outcomes: dict[str, int]
+    controls: list[ControlResult]
+    rows: int | None = None
+    baseline: Value = None
+    reference: Value = None
+    value: Value = None
+    effect: Value = None
+    share: Value = None
+    recovered: Value = None
+    # For a population: by how much the score exceeds the threshold, spanning both intervals.
+    interval: list[float] | None = None
+
+
+@frozen
+class ClaimResult:
+    name: str
+    statement: str
+    relation: str
+    scope: str
+    standing: str
+    findings: list[Finding]
+    configurations: list[ConfigurationResult]
+    rows: int | None
+    # Cases by standing: the rows under `instance`, and otherwise the claim itself.
+    distribution: dict[str, int]
+    row_standings: list[str]
+    # The rows, counted within the scope, that a primary contradicts.
+    counterexamples: list[int]
+
+    def role(self, role: str) -> list[ConfigurationResult]:
+        return [result for result in self.configurations if result.role == role]
+
+    @property
+    def primary(self) -> ConfigurationResult:
+        return self.configurations[0]
+
+    @property
+    def shortcuts(self) -> dict[str, ConfigurationResult]:
+        """The first configuration of each role, which JSON also has under the role's name."""
+        return {result.role: result for result in reversed(self.configurations)}
+
+
+@frozen
+class Effect:
+    """Means over the rows, and in `values` the edited value of each."""
+
+    baseline: Value
+    value: Value
+    effect: Value
+    share: Value
+    values: Value
+    distance: Value
+    rows: int
+
+
+@frozen
+class SweepCell:
+    value: Value
+    effect: Value
+    share: Value
+    recovered: Value
+    # Fewer than the sweep's, for a token that only some rows have.
+    rows: int
+
+
+@frozen
+class Swept:
+    baseline: Value
+    reference: Value
+    rows: int
+    cells: dict[str, SweepCell]
+
+
+@frozen
+class Activation:
+    # One array for each row.
+    values: list[Array] = field(repr=False)
+    # Of the first row.
+    shape: list[int]
+    parameters: int
+    parameter_shapes: list[list[int]]
+
+
+@frozen
+class Traced:
+    rows: int
+    parameters: int
+    cells: dict[str, Activation]
+
+
+@frozen
+class ExperimentResult:
+    """The fields of its first target are its own too. It has no target if it never ran."""
+
+    name: str
+    kind: str
+    targets: dict[str, Effect | Swept | Traced]
+    findings: list[Finding] = Factory(list)
+
+    @property
+    def shortcuts(self) -> dict[str, Any]:
+        first = next(iter(self.targets.values()), None)
+        return asdict(first, recurse=False) if first else {}
+
+    def __getattr__(self, name: str) -> Any:
+        if name in {"targets", "shortcuts"} or name not in self.shortcuts:
+            raise AttributeError(name)
+        return self.shortcuts[name]
+
+
+@frozen
+class ExpectationResult:
+    span: Span
+    passed: bool
+    # Both sides of each comparison, in words.
+    detail: str
+
+
+@frozen
+class ModelSummary:
+    description: str
+    digest: str
+    dtype: str
+
+
+@frozen
+class Report:
+    script: Path
+    model: ModelSummary | None
+    claims: dict[str, ClaimResult]
+    results: dict[str, ExperimentResult]
+    expectations: list[ExpectationResult]
+    warnings: tuple[Diagnostic, ...]
+    # What a run has to say about how it went.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return all(expectation.passed for expectation in self.expectations)
+
+    @property
+    def shortcuts(self) -> dict[str, bool]:
+        return {"passed": self.passed}

@@ -1,0 +1,68 @@
+"""Intervals for a population's mean, and the luck of a control's draw."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from npm_lang.evidence.records import Array
+
+Interval = tuple[float, float]
+
+# Resamples expected beyond each bound: the usual number, and the least for very many rows.
+_IN_TAIL = 50
+_LEAST_IN_TAIL = 5
+_USUAL_WORK = 20_000_000
+_CHUNK = 1_000_000
+
+
+def cluster_totals(values: Array, clusters: Sequence[str]) -> Array:
+    """One number per cluster, in an order that rows cannot change, with the rows' own mean."""
+    _, numbers = np.unique(clusters, return_inverse=True)
+    totals = np.bincount(numbers, values)
+    return totals * (len(totals) / len(values))
+
+
+def intervals(samples: Array, tail: float) -> dict[str, Interval]:
+    """The t and the bootstrap-t interval of the mean, each missing it by `tail` on either side."""
+    from scipy.special import stdtrit  # slow to import, and only populations need it
+
+    if len(samples) < 2:
+        return {}
+    mean, error = samples.mean(), samples.std(ddof=1) / math.sqrt(len(samples))
+    if samples.min() == samples.max() or error == 0:
+        return dict.fromkeys(("t", "bootstrap_t"), (float(mean), float(mean)))
+    width = error * stdtrit(len(samples) - 1, 1 - tail)
+    low, high = _bootstrap_quantiles(np.sort(samples) - mean, tail)
+    return {
+        "t": (float(mean - width), float(mean + width)),
+        "bootstrap_t": (float(mean - high * error), float(mean - low * error)),
+    }
+
+
+def _bootstrap_quantiles(centred: Array, tail: float) -> Interval:
+    size = len(centred)
+    count = math.ceil(max(_LEAST_IN_TAIL / tail, min(_IN_TAIL / tail, _USUAL_WORK / size)))
+    # NumPy keeps a bit generator's raw stream the same in every version.
+    bits, step, studentised = np.random.PCG64(0), max(1, _CHUNK // size), []
+    for start in range(0, count, step):
+        raw = bits.random_raw((min(step, count - start), size))
+        resamples = centred[(raw >> np.uint64(32)) * np.uint64(size) >> np.uint64(32)]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratios = resamples.mean(1) / resamples.std(1, ddof=1) * math.sqrt(size)
+        studentised.append(np.where(np.isnan(ratios), 0, ratios))
+    ordered = np.sort(np.concatenate(studentised))
+    rank = math.floor(tail * (count + 1))
+    return float(ordered[rank - 1]), float(ordered[-rank])
+
+
+def chance_of_at_least(hits: Array, draws: Array, share: float) -> Array:
+    """The binomial upper tail."""
+    from scipy.special import bdtrc
+
+    chance: Array = np.where(
+        hits > 0, bdtrc(np.maximum(hits - 1, 0), np.maximum(draws, 1), share), 1
+    )
+    return chance

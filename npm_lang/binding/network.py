@@ -1,0 +1,92 @@
+"""Calls a model with hooks on it, and leaves the model as it was found."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from npm_lang.evidence.manifest import Side
+
+# Sees a module's name, a side, the number of the call and its value; returns the value to use.
+Visitor = Callable[[str, Side, int, Any], Any]
+
+
+class Network:
+    def __init__(self, module: nn.Module, *, reads_text: bool) -> None:
+        self.module = module
+        self.modules = dict(module.named_modules())
+        self.reads_text = reads_text
+        floats = [t for t in (*module.parameters(), *module.buffers()) if t.is_floating_point()]
+        self.dtype = floats[0].dtype if floats else torch.float32
+        self.device = floats[0].device if floats else torch.device("cpu")
+        self._buffers: list[tuple[nn.Module, str, Tensor, Tensor]] = []
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Puts the model in eval mode, and afterwards restores its modes and the RNG state."""
+        modes = {module: module.training for module in self.modules.values()}
+        self._buffers = [
+            (module, name, buffer, buffer.clone())
+            for module in self.modules.values()
+            for name, buffer in module.named_buffers(recurse=False)
+        ]
+        devices = [] if self.device.type == "cpu" else [self.device]
+        try:
+            with torch.random.fork_rng(devices, device_type=self.device.type):
+                self.module.eval()
+                yield
+        finally:
+            for module, mode in modes.items():
+                module.training = mode
+
+    def call(
+        self, inputs: Tensor, real: Tensor, hooked: Collection[tuple[str, Side]], visit: Visitor
+    ) -> Any:
+        """One forward pass. `real` marks the tokens that are not padding."""
+        calls = Counter[tuple[str, Side]]()
+
+        def seen(name: str, side: Side, value: Any) -> Any:
+            calls[name, side] += 1
+            return visit(name, side, calls[name, side] - 1, value)
+
+        def before(name: str, _: nn.Module, args: Any, kwargs: dict[str, Any]) -> Any:
+            arguments = seen(name, "input", dict(enumerate(args)) | kwargs)
+            return tuple(arguments[i] for i in range(len(args))), {k: arguments[k] for k in kwargs}
+
+        def after(name: str, _: nn.Module, __: Any, output: Any) -> Any:
+            return seen(name, "output", output)
+
+        with ExitStack() as undo:
+            undo.callback(self._restore_buffers)
+            for name, side in hooked:
+                module = self.modules[name]
+                if name and side == "input":
+                    hook = partial(before, name)
+                    undo.enter_context(module.register_forward_pre_hook(hook, with_kwargs=True))
+                elif name:
+                    undo.enter_context(module.register_forward_hook(partial(after, name)))
+            # A copy, because a model may change its input in place.
+            return seen("", "output", self._forward(seen("", "input", inputs.clone()), real))
+
+    def _forward(self, inputs: Tensor, real: Tensor) -> Any:
+        if not self.reads_text:
+            output = self.module(inputs)
+        else:
+            has_cache = hasattr(getattr(self.module, "config", None), "use_cache")
+            options = {"use_cache": False} if has_cache else {}
+            output = self.module(input_ids=inputs, attention_mask=real.long(), **options)
+        return output["logits"] if isinstance(output, dict) and "logits" in output else output
+
+    def _restore_buffers(self) -> None:
+        """Every pass starts from the same state, even in a model that keeps count as it runs."""
+        with torch.inference_mode():
+            for module, name, buffer, saved in self._buffers:
+                module._buffers[name] = buffer
+                if not torch.equal(buffer, saved):
+                    buffer.copy_(saved)

@@ -1,0 +1,1 @@
+"""The `npml` command: one file per verb."""

@@ -1,0 +1,74 @@
+"""Arguments and options that several verbs share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from npm_lang.api import DEFAULT_MEMORY
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([KMGT])i?B?", re.IGNORECASE)
+
+script = click.argument("script", type=click.Path(path_type=Path))
+scripts = click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+evidence = click.option(
+    "--evidence",
+    type=click.Path(path_type=Path, file_okay=False),
+    help="The evidence folder.  [default: NAME.evidence beside the script]",
+)
+output_format = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+)
+
+
+def engine(command: Command) -> Command:
+    """The options of `npm_lang.run` that say how to compute, under the same names."""
+    for option in (
+        click.option(
+            "--optimize/--no-optimize",
+            default=True,
+            help="Without optimisation, each row of each run is one plain hooked forward pass.",
+        ),
+        click.option(
+            "--memory",
+            default=f"{DEFAULT_MEMORY >> 30}GB",
+            show_default=True,
+            callback=_bytes,
+            help="The budget for activations.",
+        ),
+        click.option("--device", help="A torch device, such as cuda.  [default: cpu]"),
+    ):
+        command = option(command)
+    return command
+
+
+def scripts_in(paths: tuple[Path, ...]) -> list[Path]:
+    """The files themselves, and the scripts in and under the folders."""
+    found: list[Path] = []
+    for path in paths:
+        inside = [
+            script
+            for script in sorted(path.rglob("*.npm"))
+            if script.is_file()
+            and not any(p.startswith(".") for p in script.relative_to(path).parts)
+        ]
+        if path.is_dir() and not inside:
+            raise click.UsageError(f"there is no .npm file in {path}")
+        found += inside or [path]
+    return list(dict.fromkeys(found))
+
+
+def _bytes(_: click.Context, __: click.Parameter, text: str) -> int:
+    if not (match := _SIZE.fullmatch(text)):
+        raise click.BadParameter("write a size such as 500MB or 8GB")
+    return int(float(match[1]) * 1024 ** ("KMGT".index(match[2].upper()) + 1))

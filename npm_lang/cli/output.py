@@ -1,0 +1,91 @@
+"""Prints results, diagnostics and progress, and sets the exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from npm_lang.api import Progress
+from npm_lang.diagnostics import Diagnostic, NpmError, RunError
+from npm_lang.report import as_json, diagnostics
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from npm_lang.auditing.results import Report
+
+EXPECTATION_FAILED, BAD_INPUT, RUN_FAILED, INTERRUPTED = 1, 2, 3, 130
+_PIPE_WIDTH = 200
+
+T = TypeVar("T")
+
+
+def status_of(failure: NpmError) -> int:
+    return RUN_FAILED if isinstance(failure, RunError) else BAD_INPUT
+
+
+@contextmanager
+def exiting_on_errors(output_format: str) -> Iterator[None]:
+    try:
+        yield
+    except NpmError as failure:
+        print_diagnostics(failure.diagnostics)
+        if output_format == "json":
+            click.echo(as_json.render({"diagnostics": failure.diagnostics}))
+        sys.exit(status_of(failure))
+    except KeyboardInterrupt:
+        click.echo("interrupted; finished records are kept", err=True)
+        sys.exit(INTERRUPTED)
+
+
+def print_diagnostics(found: Iterable[Diagnostic]) -> None:
+    colour = False if os.environ.get("NO_COLOR") else None
+    for diagnostic in found:
+        click.echo(diagnostics.render(diagnostic) + "\n", err=True, color=colour)
+
+
+def print_parts(parts: Iterable[RenderableType]) -> None:
+    from rich.console import Console
+
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    with console.capture() as captured:
+        for part in parts:
+            console.print(part)
+    for line in captured.get().splitlines():
+        click.echo(line.rstrip(), color=True)
+
+
+def print_result(
+    result: T, render: Callable[[T], Iterable[RenderableType]], output_format: str
+) -> None:
+    if output_format == "json":
+        click.echo(as_json.render(result))
+    else:
+        print_parts(render(result))
+
+
+def finish_with(report: Report, output_format: str) -> None:
+    from npm_lang.report.summary import summary
+
+    print_diagnostics(report.warnings)
+    print_result(report, summary, output_format)
+    sys.exit(0 if report.passed else EXPECTATION_FAILED)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """On standard error, and only if that is a terminal."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    with progress.Progress(console=console, transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task("loading", total=None)
+        yield lambda done, total: bar.update(
+            task, description="running", completed=done, total=total
+        )

@@ -1,0 +1,26 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from npm_lang import api
+from npm_lang.cli import options, output
+
+
+@click.command()
+@options.script
+@click.option("--bind", is_flag=True, help="Load the model, to check breakpoints and count runs.")
+@options.evidence
+@options.output_format
+def plan(script: Path, bind: bool, evidence: Path | None, output_format: str) -> None:
+    """Show the runs that a script requires, and their cost.
+
+    \b
+    npml plan study.npm --bind
+    """
+    from npm_lang.report.listings import outline
+
+    with output.exiting_on_errors(output_format):
+        found = api.plan(script, bind=bind, evidence=evidence)
+    output.print_result(found, outline, output_format)

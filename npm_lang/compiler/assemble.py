@@ -1,0 +1,123 @@
+"""Compiles every declaration of a script, and of the files that it uses, into one plan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from npm_lang.compiler import blocks, clauses, rules
+from npm_lang.compiler.architectures import compile_architecture
+from npm_lang.compiler.claims import compile_claim
+from npm_lang.compiler.expectations import ExpectationChecker
+from npm_lang.compiler.experiments import EXPERIMENTS, compile_experiment
+from npm_lang.compiler.expressions import Evaluator, Scope
+from npm_lang.compiler.files import File, Files, load
+from npm_lang.compiler.layers import check_weight_sources
+from npm_lang.compiler.plan import Claim, Experiment, Plan
+from npm_lang.compiler.problems import Problems
+from npm_lang.compiler.terms import INVALID, Term
+from npm_lang.diagnostics import Diagnostic, ScriptError, Source
+from npm_lang.rules.program import Clause
+from npm_lang.syntax import tree
+
+_BLOCK_KINDS = ("claim", *EXPERIMENTS, "architecture")
+
+
+def compile_script(source: Source) -> Plan:
+    """Raises a `ScriptError` that holds every diagnostic if any of them is an error."""
+    files = load(source)
+    evaluator = Evaluator(files, Problems(list(files.problems)))
+    try:
+        plan = _assemble(evaluator, source)
+    except ScriptError as failure:
+        raise ScriptError(*_in_order(evaluator.problems.found), *failure.diagnostics) from None
+    if any(problem.severity == "error" for problem in plan.warnings):
+        raise ScriptError(*plan.warnings)
+    return plan
+
+
+def _assemble(evaluator: Evaluator, source: Source) -> Plan:
+    files = evaluator.files
+    bindings = [(b, evaluator.binding(file, b)) for file, b in _declarations(files, tree.Binding)]
+    for file, function in _declarations(files, tree.Define):
+        # Finds the misspelt names of a function that nothing calls.
+        evaluator.expand(file, function, {name.text: INVALID for name in function.parameters})
+    studies, failed = _studies(evaluator)
+    program = _rules(evaluator, studies)
+    checker = ExpectationChecker(evaluator, studies, rules.finding_codes(program), failed)
+    expectations = [
+        checker.compile(expect, Scope(file)) for file, expect in _declarations(files, tree.Expect)
+    ]
+    architectures = [
+        compile_architecture(evaluator, block, Scope(file))
+        for file, block in _declarations(files, tree.Block)
+        if block.kind.text == "architecture"
+    ]
+    return Plan(
+        source,
+        _the_model(evaluator.problems, [pair for pair in bindings if pair[0].kind.text == "model"]),
+        {binding.name.text: term for binding, term in bindings if binding.kind.text == "data"},
+        tuple(architectures),
+        tuple(study for study in studies.values() if isinstance(study, Claim)),
+        tuple(study for study in studies.values() if isinstance(study, Experiment)),
+        program,
+        tuple(filter(None, expectations)),
+        _in_order(evaluator.problems.found),
+    )
+
+
+def _declarations(files: Files, kind: type[tree.AnyNode]) -> Iterator[tuple[File, tree.AnyNode]]:
+    for file in files.every:
+        for declaration in file.script.declarations:
+            if isinstance(declaration, kind):
+                yield file, declaration
+
+
+def _studies(evaluator: Evaluator) -> tuple[dict[str, Claim | Experiment], set[str]]:
+    """The claims and experiments by name, and the names of the blocks that have errors."""
+    problems = evaluator.problems
+    studies: dict[str, Claim | Experiment] = {}
+    failed = set()
+    for file, block in _declarations(evaluator.files, tree.Block):
+        kind = block.kind.text
+        if kind not in _BLOCK_KINDS:
+            problems.unknown("declaration", block.kind, _BLOCK_KINDS)
+            failed.add(block.name.text)
+        if kind != "claim" and kind not in EXPERIMENTS:
+            continue
+        compile_block = compile_claim if kind == "claim" else compile_experiment
+        for name, scope in blocks.instances(evaluator, block, Scope(file)):
+            study = compile_block(evaluator, block, name, scope)
+            if study is None or not all(term.is_valid for term in scope.local.values()):
+                failed.add(block.name.text)
+            elif (first := studies.setdefault(name, study)).span.source is not block.span.source:
+                message = f"`{name}` is already declared at {first.span}"
+                problems.add("duplicate-name", message, block.name.span, "rename one of them")
+    return studies, failed
+
+
+def _rules(evaluator: Evaluator, studies: dict[str, Claim | Experiment]) -> tuple[Clause, ...]:
+    prelude: list[Clause] = []
+    own: list[Clause] = []
+    for file, rule in _declarations(evaluator.files, tree.Rule):
+        translated = [clauses.translate(evaluator, rule, c, Scope(file)) for c in rule.clauses]
+        (prelude if file.is_prelude else own).extend(filter(None, translated))
+    return rules.link(evaluator.problems, prelude, own, studies)
+
+
+def _the_model(problems: Problems, models: list[tuple[tree.Binding, Term]]) -> Term | None:
+    for binding, _ in models[1:]:
+        message = f"a script has one model, and `{models[0][0].name.text}` is this one's"
+        hint = "declare a part of it with `let`, or give this model its own script"
+        problems.add("second-model", message, binding.name.span, hint)
+    if not models:
+        return None
+    check_weight_sources(problems, models[0][1])
+    return models[0][1]
+
+
+def _in_order(diagnostics: list[Diagnostic]) -> tuple[Diagnostic, ...]:
+    def place(diagnostic: Diagnostic) -> tuple[str, int]:
+        span = diagnostic.span
+        return (str(span.source.path), span.start) if span else ("", 0)
+
+    return tuple(sorted(dict.fromkeys(diagnostics), key=place))

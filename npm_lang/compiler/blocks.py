@@ -1,0 +1,97 @@
+"""What all blocks share: `for` binders, keyed lines and the parts of a header."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from npm_lang.compiler.expressions import Evaluator, Scope
+from npm_lang.compiler.problems import Problems
+from npm_lang.compiler.terms import INVALID, Term, Type, items_of
+from npm_lang.diagnostics import error, quoted
+from npm_lang.syntax import tree
+
+MAX_INSTANCES = 10_000
+
+
+def instances(evaluator: Evaluator, block: tree.Block, scope: Scope) -> list[tuple[str, Scope]]:
+    """One name and scope for each combination of the binders' values."""
+    found = [(block.name.text, scope)]
+    for binder in block.binders:
+        extended: list[tuple[str, Scope]] = []
+        for name, outer in found:
+            values = _values(evaluator, binder, outer)
+            if len(extended) + len(values) > MAX_INSTANCES:
+                message = f"this `for` makes more than {MAX_INSTANCES:,} copies"
+                raise error("too-large", message, binder.span, "a `sweep` covers many units")
+            extended += [
+                (f"{name}[{value.text}]", outer.extended({binder.name.text: value}))
+                for value in values
+            ]
+        found = extended
+    return found
+
+
+def _values(evaluator: Evaluator, binder: tree.Binder, scope: Scope) -> tuple[Term, ...]:
+    values = evaluator.evaluate(binder.values, scope)
+    items = items_of(values)
+    if not values.is_valid:
+        return (INVALID,)
+    if values.type is not Type.LIST or not items or len(set(items)) < len(items):
+        message = "`for` needs a range or a list of distinct values"
+        hint = "for example `0..11` or `[a, b]`"
+        return (evaluator.problems.add("wrong-type", message, binder.values.span, hint),)
+    return items
+
+
+def read_keys(
+    evaluator: Evaluator, block: tree.Block, scope: Scope, kinds: dict[str, str]
+) -> dict[str, Term]:
+    """The block's `key: value` lines. A key that ends in `?` may be left out."""
+    problems, what = evaluator.problems, f"`{block.kind.text}`"
+    accepted = {key.rstrip("?"): kind for key, kind in kinds.items()}
+    keys: dict[str, Term] = {}
+    is_misspelt = False
+    for key, value in _entries(block):
+        if key.text not in accepted:
+            problems.unknown("key", key, accepted, what)
+            is_misspelt = True
+        elif key.text in keys:
+            problems.add("duplicate-name", f"`{key.text}` is given twice", key.span, "remove one")
+        else:
+            keys[key.text] = evaluator.expect(accepted[key.text], value, scope, f"`{key.text}`")
+    missing = [key for key in kinds if not key.endswith("?") and key not in keys]
+    if missing and not is_misspelt:
+        message = f"`{block.name.text}` has no {quoted(missing)}"
+        problems.add("missing-key", message, block.name.span, f"add a line `{missing[0]}: …`")
+    return keys | dict.fromkeys(missing, INVALID)
+
+
+def _entries(block: tree.Block) -> Iterator[tuple[tree.Name, tree.Expression]]:
+    for line in block.lines:
+        if isinstance(line, tree.Entry):
+            yield line.key, line.value
+
+
+def check_form(
+    problems: Problems, block: tree.Block, usage: str, *allowed: type[tree.Line]
+) -> None:
+    """Holds a block to its `usage`, such as `trace name on data { … }`."""
+    kind = block.kind.text
+    for part, written, is_wanted in (
+        ("statement in quotes", block.statement, '"' in usage),
+        ("`on data`", block.data, " on " in usage),
+    ):
+        if is_wanted != (written is not None):
+            message = f"`{kind}` {'needs its' if is_wanted else 'takes no'} {part}"
+            problems.add("bad-header", message, block.name.span, f"write `{usage}`")
+    for line in block.lines:
+        if not isinstance(line, (tree.Entry, *allowed)):
+            message = f"this line does not belong in `{kind}`"
+            hint = f"a key takes a colon, as in `{usage}`"
+            problems.add("misplaced-line", message, line.span, hint)
+
+
+def read_statement(evaluator: Evaluator, block: tree.Block, scope: Scope) -> str:
+    if block.statement is None:
+        return ""
+    return str(evaluator.expect("text", block.statement, scope, "a statement").value)

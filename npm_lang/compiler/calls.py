@@ -1,0 +1,156 @@
+"""Matches a call's arguments with the parameters of a built-in or a `define`."""
+
+from __future__ import annotations
+
+import math
+
+from attrs import evolve
+
+from npm_lang.compiler import layers
+from npm_lang.compiler.builtins import BUILTINS, Builtin
+from npm_lang.compiler.problems import Problems
+from npm_lang.compiler.terms import INVALID, Term, Type, constant, list_of
+from npm_lang.diagnostics import Span, quoted
+from npm_lang.syntax import tree
+
+Given = list[tuple[tree.Argument, Term]]
+
+MAX_DRAWS = 100_000
+
+
+def builtin(problems: Problems, name: tree.Name, given: Given, span: Span) -> Term:
+    function = BUILTINS[name.text]
+    before = len(problems.found)
+    unnamed = [(argument, term) for argument, term in given if argument.name is None]
+    options = _options(problems, function.options, given, f"`{function.name}`")
+    # A misspelt option is reported as unknown, and not a second time as missing.
+    if len(problems.found) == before:
+        _check_completeness(problems, function, unnamed, options, span)
+    arguments = tuple(
+        problems.convert(kind, term, argument.span, f"`{function.name}`")
+        for kind, (argument, term) in zip(function.positional, unnamed, strict=False)
+    )
+    if "*" not in function.options:
+        options = {option: options[option] for option in function.options if option in options}
+    term = Term(function.name, function.returns, arguments, options, span=span)
+    if len(problems.found) > before or not term.is_valid:
+        return INVALID
+    return _refine(problems, term)
+
+
+def with_options(problems: Problems, node: tree.With, base: Term, given: Given) -> Term:
+    accepted = {
+        Type.DATA: {"*": "row_value"},
+        Type.MODEL: {"weights": "path", "seed": "seed"},
+    }.get(base.type)
+    if accepted is None or base.op == "huggingface":
+        if base.is_valid:
+            message = "`with` applies to data or to an inline model"
+            problems.add("wrong-type", message, node.base.span, "remove the `with (…)`")
+        return INVALID
+    options = _options(problems, accepted, given, "`with`")
+    if not given or any(argument.name is None for argument, _ in given):
+        hint = "write `with (name: value)`"
+        return problems.add("missing-argument", "`with` needs named values", node.span, hint)
+    if base.type is Type.MODEL and len(options) > 1:
+        message = "a model's numbers come from a file or from a seed, not from both"
+        return problems.add("conflicting-settings", message, node.span, "remove one")
+    return Term("with", base.type, (base,), dict(sorted(options.items())), span=node.span)
+
+
+def match_parameters(
+    problems: Problems, call: tree.Call, function: tree.Define, given: Given
+) -> dict[str, Term] | None:
+    names = [parameter.text for parameter in function.parameters]
+    unnamed = [term for argument, term in given if argument.name is None]
+    matched = dict(zip(names, unnamed, strict=False))
+    for argument, term in given:
+        if argument.name is not None:
+            if argument.name.text not in names:
+                problems.unknown("argument", argument.name, names, f"`{function.name.text}`")
+                return None
+            matched[argument.name.text] = term
+    if len(given) == len(matched) == len(names):
+        return matched
+    usage = f"{function.name.text}({', '.join(names)})"
+    message = f"`{function.name.text}` takes each of its {len(names)} arguments once"
+    problems.add("argument-count", message, call.span, f"write `{usage}`")
+    return None
+
+
+def _options(problems: Problems, kinds: dict[str, str], given: Given, of: str) -> dict[str, Term]:
+    options: dict[str, Term] = {}
+    for argument, term in given:
+        if (name := argument.name) is None:
+            continue
+        kind = kinds.get(name.text) or kinds.get("*")
+        if kind is None:
+            problems.unknown("argument", name, kinds, of)
+        elif name.text in options:
+            problems.add("duplicate-name", f"`{name.text}` is given twice", name.span, "remove one")
+        else:
+            options[name.text] = problems.convert(kind, term, argument.value.span, f"`{name.text}`")
+    return options
+
+
+def _check_completeness(
+    problems: Problems, function: Builtin, unnamed: Given, options: dict[str, Term], span: Span
+) -> None:
+    usage = f"write `{function.signature.replace('*', 'name')}`"
+    missing = [option for option in function.required_options if option not in options]
+    if len(unnamed) > len(function.positional):
+        message = f"`{function.name}` takes {len(function.positional) or 'no'} unnamed arguments"
+        problems.add("argument-count", message, unnamed[len(function.positional)][0].span, usage)
+    elif missing:
+        problems.add("missing-argument", f"`{function.name}` needs {quoted(missing)}", span, usage)
+    elif len(unnamed) < function.required_positional or (
+        "*" in function.options and options.keys() <= function.options.keys()
+    ):
+        problems.add("missing-argument", f"`{function.name}` needs more arguments", span, usage)
+
+
+def _refine(problems: Problems, term: Term) -> Term:
+    """Checks what a signature cannot say."""
+    if term.option("draws", 0) > MAX_DRAWS:
+        span = term.options["draws"].span
+        return problems.add("too-large", "too many draws", span, f"the limit is {MAX_DRAWS:,}")
+    if term.type is Type.MODEL:
+        return layers.check_layer(problems, term)
+    if term.type is Type.CONTROL:
+        return _check_draws(problems, term)
+    if term.op == "rows":
+        return _check_columns(problems, term)
+    return _parts(problems, term) if term.op == "split" else term
+
+
+def _check_draws(problems: Problems, control: Term) -> Term:
+    draws, alpha = control.options["draws"], control.options["alpha"]
+    if 1 / (1 + draws.value) <= alpha.value:
+        return control
+    message = f"with {draws.text} draws no subject can beat this control at alpha {alpha.text}"
+    hint = f"use at least {math.ceil(1 / alpha.value - 1 - 1e-9)} draws"
+    return problems.add("too-few-draws", message, draws.span, hint)
+
+
+def _check_columns(problems: Problems, rows: Term) -> Term:
+    (first, expected), *others = ((n, t) for n, t in rows.options.items() if n != "input")
+    for name, column in others:
+        if len(column.value) != len(expected.value):
+            message = (
+                f"`{name}` has {len(column.value)} values and `{first}` has {len(expected.value)}"
+            )
+            hint = "each column lists one value per row"
+            return problems.add("uneven-columns", message, column.span, hint)
+    return rows
+
+
+def _parts(problems: Problems, split: Term) -> Term:
+    shares = split.options["shares"]
+    if not math.isclose(sum(share.value for share in shares.arguments), 1):
+        hint = "for example `shares: [80%, 20%]`"
+        return problems.add("bad-split", "the shares do not add up to 100%", shares.span, hint)
+    parts = [
+        evolve(split, options=split.options | {"part": constant(number)})
+        for number in range(len(shares.arguments))
+    ]
+    return list_of(parts, split.span)

@@ -1,0 +1,86 @@
+"""Checks experiments, which measure and decide nothing."""
+
+from __future__ import annotations
+
+from attrs import frozen
+
+from npm_lang.compiler import blocks
+from npm_lang.compiler.expressions import Evaluator, Scope
+from npm_lang.compiler.plan import Experiment
+from npm_lang.compiler.terms import Term, Type, items_of
+from npm_lang.syntax import tree
+
+
+@frozen
+class ExperimentKind:
+    usage: str
+    keys: dict[str, str]
+    takes_edits: bool = False
+    takes_each: bool = False
+
+
+EXPERIMENTS = {
+    "trace": ExperimentKind("trace name on data { at: breakpoint }", {"at?": "breakpoint"}),
+    "intervene": ExperimentKind(
+        "intervene name on data { b <- replacement … evaluate: target }",
+        {"evaluate": "targets"},
+        takes_edits=True,
+    ),
+    "sweep": ExperimentKind(
+        "sweep name on data { each b <- replacement … evaluate: target }",
+        {"evaluate": "targets"},
+        takes_edits=True,
+        takes_each=True,
+    ),
+}
+
+
+def compile_experiment(
+    evaluator: Evaluator, block: tree.Block, name: str, scope: Scope
+) -> Experiment | None:
+    problems, kind = evaluator.problems, EXPERIMENTS[block.kind.text]
+    blocks.check_form(problems, block, kind.usage, *[tree.EditLine] * kind.takes_edits)
+    lines = [line for line in block.lines if isinstance(line, tree.EditLine) and kind.takes_edits]
+    swept = [line for line in lines if line.each]
+    if len(swept) != kind.takes_each:
+        count = "exactly one" if kind.takes_each else "no"
+        span = swept[-1].span if swept else block.name.span
+        message = f"`{block.kind.text}` takes {count} `each` line"
+        problems.add("each-line", message, span, f"write `{EXPERIMENTS['sweep'].usage}`")
+    edits, each = list[Term](), None
+    for line in lines:
+        if line.each:
+            each = len(edits)
+            edits.append(_swept(evaluator, line, scope))
+        else:
+            edits += evaluator.expect("edits", line.value, scope, "this line").arguments
+    if each is not None and edits[each].type is Type.BREAKPOINT:
+        # With nothing to edit, a sweep measures its units and has no target to evaluate.
+        keys = blocks.read_keys(evaluator, block, scope, {})
+    else:
+        keys = blocks.read_keys(evaluator, block, scope, kind.keys)
+    if block.data is None:
+        return None
+    data = evaluator.expect("data", block.data, scope, "`on`")
+    targets = _named_targets(block, keys["evaluate"]) if "evaluate" in keys else {}
+    return Experiment(
+        name, block.kind.text, data, tuple(edits), each, keys, targets, block.name.span
+    )
+
+
+def _swept(evaluator: Evaluator, line: tree.EditLine, scope: Scope) -> Term:
+    term = evaluator.evaluate(line.value, scope)
+    if term.op == "<-":
+        return term
+    return evaluator.problems.convert("breakpoint", term, line.value.span, "`each`")
+
+
+def _named_targets(block: tree.Block, evaluate: Term) -> dict[str, Term]:
+    targets = items_of(evaluate)
+    for line in block.lines:
+        if isinstance(line, tree.Entry) and line.key.text == "evaluate":
+            written = line.value.items if isinstance(line.value, tree.ListOf) else (line.value,)
+            if len(written) == len(targets):
+                names = (node.span.one_line for node in written)
+                return dict(zip(names, targets, strict=True))
+    return {target.text: target for target in targets}

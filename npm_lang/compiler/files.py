@@ -1,0 +1,95 @@
+"""Loads a script, the files that it uses and the prelude, and says what each name refers to."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from attrs import Factory, define
+
+from npm_lang.diagnostics import Diagnostic, ScriptError, Source, error, suggest
+from npm_lang.syntax import tree
+from npm_lang.syntax.parser import parse, read_source
+
+STDLIB = Path(str(files("npm_lang") / "stdlib"))
+
+Named = tree.Binding | tree.Define | tree.Block
+
+
+@define(eq=False)
+class File:
+    script: tree.Script
+    is_prelude: bool = False
+    used: list[File] = Factory(list)
+    names: dict[str, Named] = Factory(dict)
+    # A `use` failed, so an unknown name may well be declared after all.
+    is_incomplete: bool = False
+
+
+@define
+class Files:
+    """The script is the first of `every`."""
+
+    every: list[File] = Factory(list)
+    problems: list[Diagnostic] = Factory(list)
+
+    def layers(self, file: File) -> list[list[File]]:
+        """Where `file` looks for a name, nearest first."""
+        return [[file], file.used, [other for other in self.every if other.is_prelude]]
+
+
+def load(source: Source) -> Files:
+    loaded = Files()
+    by_path = {source.path.resolve(): _add(loaded, *parse(source))}
+    for file in loaded.every:  # grows as `use` lines are followed
+        for use in file.script.declarations:
+            if not isinstance(use, tree.Use):
+                continue
+            try:
+                path = _path_of(use)
+                if path.resolve() not in by_path:
+                    by_path[path.resolve()] = _add(loaded, *parse(read_source(path, use.span)))
+                file.used.append(by_path[path.resolve()])
+            except ScriptError as failure:
+                loaded.problems.extend(failure.diagnostics)
+                file.is_incomplete = True
+    for script, problems in _prelude():
+        _add(loaded, script, problems).is_prelude = True
+    return loaded
+
+
+@cache
+def _prelude() -> list[tuple[tree.Script, list[Diagnostic]]]:
+    return [parse(read_source(path)) for path in sorted((STDLIB / "prelude").glob("*.npm"))]
+
+
+def _add(loaded: Files, script: tree.Script, problems: list[Diagnostic]) -> File:
+    file = File(script)
+    loaded.every.append(file)
+    loaded.problems.extend(problems)
+    for declaration in script.declarations:
+        is_map = isinstance(declaration, tree.Block) and declaration.kind.text == "architecture"
+        if isinstance(declaration, Named) and not is_map:
+            name = declaration.name
+            first = file.names.setdefault(name.text, declaration)
+            if first is not declaration:
+                message = f"`{name.text}` is already declared on line {first.span.line}"
+                loaded.problems.append(
+                    Diagnostic("duplicate-name", message, name.span, "rename one of them")
+                )
+    return file
+
+
+def _path_of(use: tree.Use) -> Path:
+    if isinstance(use.target, tree.String):
+        literal = [part for part in use.target.parts if isinstance(part, str)]
+        if len(literal) != len(use.target.parts):
+            raise error("bad-use", "a `use` path has no placeholders", use.span, "`{{` is a brace")
+        return use.span.source.path.parent / "".join(literal)
+    name = ".".join(part.text for part in use.target)
+    library = {f"std.{path.stem}": path for path in sorted(STDLIB.glob("*.npm"))}
+    if name not in library:
+        hint = suggest(name, library, 'your own files are used by path: `use "./team.npm"`')
+        raise error("unknown-library", f"there is no library `{name}`", use.span, hint)
+    return library[name]

@@ -1,0 +1,217 @@
+"""What a parameter, key or setting accepts. A kind also puts its term into canonical form."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from attrs import evolve, frozen
+
+from npm_lang.compiler.terms import (
+    FromPercentage,
+    Percentage,
+    Term,
+    Type,
+    constant,
+    items_of,
+)
+
+Convert = Callable[[Term], Term | None]
+
+
+@frozen
+class Kind:
+    description: str
+    convert: Convert
+    hint: str | None = None
+
+
+def is_integer(value: Any) -> bool:
+    return type(value) is int
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def shape_of(value: Any) -> tuple[int, ...] | None:
+    """The shape of a number or of evenly nested lists of numbers."""
+    if not isinstance(value, tuple):
+        return () if is_number(value) else None
+    shapes = {shape_of(item) for item in value}
+    inner = shapes.pop() if len(shapes) == 1 else None
+    return None if inner is None else (len(value), *inner)
+
+
+def _typed(*types: Type) -> Convert:
+    return lambda term: term if term.type in types else None
+
+
+def _constant(test: Callable[[Any], bool], *deferred: Type) -> Convert:
+    return lambda term: (
+        term if term.type in deferred or (term.is_constant and test(term.value)) else None
+    )
+
+
+def _several(op: str, type_: Type, convert: Convert, *, empty: bool = False) -> Convert:
+    """One item or nested lists of them, as one flat `op` term."""
+
+    def flatten(term: Term) -> list[Term] | None:
+        if term.type is Type.LIST or term.op == op:
+            nested = [flatten(item) for item in (term.arguments or items_of(term))]
+            return None if None in nested else [item for part in nested for item in part or ()]
+        converted = term if term.type is Type.INVALID else convert(term)
+        return None if converted is None else [converted]
+
+    def convert_all(term: Term) -> Term | None:
+        if term.op == op and not term.arguments:
+            return term if empty else None
+        items = flatten(term)
+        if items is None or not (items or empty):
+            return None
+        if len(items) == 1 and op == "union":
+            return items[0]
+        return Term(op, type_, tuple(items), span=term.span)
+
+    return convert_all
+
+
+def _one_of(*words: str) -> Kind:
+    return Kind(" or ".join(f'"{word}"' for word in words), _constant(lambda v: v in words))
+
+
+def _indices(term: Term) -> Term | None:
+    def fits(item: Term) -> bool:
+        return item.type is Type.CONFIG or (item.is_constant and is_integer(item.value))
+
+    return term if term.op == "all" else _several("list", Type.LIST, _only(fits))(term) and term
+
+
+def _only(test: Callable[[Term], bool]) -> Convert:
+    return lambda term: term if test(term) else None
+
+
+def _single_position(term: Term) -> Term | None:
+    if term.type is Type.POSITION:
+        return term
+    numbered = term.type is Type.ROW or (term.is_constant and is_integer(term.value))
+    return term if numbered else None
+
+
+def _answer(term: Term) -> Term | None:
+    fits = term.type in {Type.TEXT, Type.ROW, Type.TOKEN} or term.op == "predicted"
+    return term if fits or (term.is_constant and is_integer(term.value)) else None
+
+
+def _path(term: Term) -> Term | None:
+    if term.type is not Type.TEXT or term.span is None:
+        return None
+    path = term.span.source.path.parent / term.value
+    return evolve(term, op="path", value=str(path))
+
+
+def _row_value(term: Term) -> Term | None:
+    fits = all(
+        part.type in {Type.NUMBER, Type.TEXT, Type.BOOLEAN, Type.LIST, Type.ROW, Type.INVALID}
+        for part in term.walk()
+    )
+    return term if fits else None
+
+
+def _threshold(term: Term) -> Term | None:
+    fits = term.is_constant and is_number(term.value) and not isinstance(term.value, FromPercentage)
+    return term if fits and term.value >= 0 else None
+
+
+def _share(test: Callable[[float], bool]) -> Convert:
+    def convert(term: Term) -> Term | None:
+        fits = term.is_constant and is_number(term.value) and test(term.value)
+        return constant(Percentage(term.value), term.span) if fits else None
+
+    return convert
+
+
+_THRESHOLD_HINT = "write a plain number for an absolute threshold or `50%` for a relative one"
+
+KINDS: dict[str, Kind] = {
+    "number": Kind("a number", _constant(is_number)),
+    "integer": Kind("a whole number", _constant(is_integer, Type.CONFIG)),
+    "seed": Kind("a whole number", _constant(is_integer)),
+    "count": Kind("a whole number above 0", _constant(lambda v: is_integer(v) and v > 0)),
+    "size": Kind("a whole number, 0 or more", _constant(lambda v: is_integer(v) and v >= 0)),
+    "boolean": Kind("`true` or `false`", _typed(Type.BOOLEAN)),
+    "text": Kind("text", _typed(Type.TEXT)),
+    "name": Kind("text", _typed(Type.TEXT, Type.CONFIG)),
+    "field": Kind("a name or a number", _constant(lambda v: isinstance(v, str) or is_integer(v))),
+    "path": Kind("a file's path", _path),
+    "numbers": Kind(
+        "a number or evenly nested lists of numbers", _constant(lambda v: shape_of(v) is not None)
+    ),
+    "list": Kind("a list of constants", _constant(lambda v: isinstance(v, tuple) and len(v) > 0)),
+    "share": Kind("a percentage above 0% and up to 100%", _share(lambda v: 0 < v <= 1)),
+    "shares": Kind(
+        "a list of percentages", _several("list", Type.LIST, _share(lambda v: 0 < v < 1))
+    ),
+    "alpha": Kind("a percentage above 0% and up to 50%", _share(lambda v: 0 < v <= 0.5)),
+    "confidence": Kind("a percentage from 50% to 99.9%", _share(lambda v: 0.5 <= v <= 0.999)),
+    "threshold": Kind("a number or a percentage, 0 or more", _threshold, _THRESHOLD_HINT),
+    "positive_threshold": Kind(
+        "a number or a percentage above 0",
+        lambda term: _threshold(term) if term.value != 0 else None,
+        _THRESHOLD_HINT + "; the relation gives the direction",
+    ),
+    "percentage": Kind(
+        "a percentage above 0% and up to 100%",
+        _constant(lambda v: isinstance(v, Percentage) and 0 < v <= 1),
+        "write it with a percent sign, such as `80%`",
+    ),
+    "dtype": _one_of("float32", "float64", "float16", "bfloat16"),
+    "delimiter": Kind("one character", _constant(lambda v: isinstance(v, str) and len(v) == 1)),
+    "indices": Kind("a whole number, a list or range of them, or `all`", _indices),
+    "position": Kind("a position", _several("union", Type.POSITION, _single_position)),
+    "grouping": Kind(
+        "`position`, a value from a row, or a list of them",
+        _several("list", Type.LIST, _typed(Type.GROUPING, Type.ROW)),
+    ),
+    "row_value": Kind("a constant or a value from a row", _row_value),
+    "row_text": Kind("text or a value from a row", _typed(Type.TEXT, Type.ROW)),
+    "condition": Kind("a condition", _typed(Type.BOOLEAN, Type.ROW, Type.TARGET)),
+    "config_condition": Kind("a condition on `config`", _typed(Type.BOOLEAN, Type.CONFIG)),
+    "column": Kind(
+        "a list of constants or a distribution",
+        _constant(lambda v: isinstance(v, tuple), Type.DISTRIBUTION),
+    ),
+    "answer": Kind("a class, a label, a token's text, `token_id(n)` or `predicted`", _answer),
+    "breakpoint": Kind("a breakpoint", _several("union", Type.BREAKPOINT, _typed(Type.BREAKPOINT))),
+    "replacement": Kind(
+        "a replacement",
+        _typed(Type.REPLACEMENT),
+        "for example `zero`, `constant(1)`, `mean(over: d)` or `counterfactual(d)`",
+    ),
+    "edits": Kind(
+        "an edit or a list of edits",
+        _several("edits", Type.EDITS, _typed(Type.EDITS), empty=True),
+        "an edit is `breakpoint <- replacement`",
+    ),
+    "target": Kind(
+        "a target", _typed(Type.TARGET), 'for example `output[0]`, `logit("x")` or `activation(b)`'
+    ),
+    "targets": Kind(
+        "a target or a list of targets",
+        _several("list", Type.LIST, _typed(Type.TARGET)),
+        "to read a breakpoint, write `activation(b)`",
+    ),
+    "data": Kind("data", _typed(Type.DATA)),
+    "model": Kind("a model", _typed(Type.MODEL)),
+    "layer": Kind("a layer", _only(lambda t: t.type is Type.MODEL and t.op != "huggingface")),
+    "control": Kind("a control", _typed(Type.CONTROL)),
+    "controls": Kind(
+        "a control or a list of controls",
+        _several("list", Type.LIST, _typed(Type.CONTROL), empty=True),
+    ),
+    "scope": Kind(
+        "a scope",
+        _typed(Type.SCOPE),
+        "write `instance(d)`, `finite_sample(d)` or `population(d, confidence: 95%)`",
+    ),
+}

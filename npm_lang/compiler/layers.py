@@ -1,0 +1,48 @@
+"""Checks inline models: the shapes of written-out weights, and that all weights have a source."""
+
+from __future__ import annotations
+
+from npm_lang.compiler.kinds import is_integer, shape_of
+from npm_lang.compiler.problems import Problems
+from npm_lang.compiler.terms import Term
+
+_WEIGHT_AXES = {
+    "linear": ("outputs", "inputs"),
+    "embed": ("tokens", "width"),
+    "conv": ("outputs", "inputs", "height", "width"),
+}
+
+
+def is_sized(layer: Term) -> bool:
+    """Whether a layer gives its sizes, and leaves its numbers to `with (…)`."""
+    return layer.op in _WEIGHT_AXES and len(layer.arguments) == 2
+
+
+def check_layer(problems: Problems, layer: Term) -> Term:
+    if layer.op not in _WEIGHT_AXES:
+        return layer
+    weights, axes = layer.arguments[0], _WEIGHT_AXES[layer.op]
+    if is_sized(layer):
+        kernel = ", kernel: k" if layer.op == "conv" else ""
+        complete = "bias" not in layer.options and ("kernel" in layer.options) == bool(kernel)
+        if is_integer(weights.value) and weights.value > 0 and complete:
+            return layer
+        message = f"`{layer.op}` takes either sizes or written-out numbers"
+        hint = f"write `{layer.op}(m, n{kernel})` or `{layer.op}([[…], …])`"
+        return problems.add("bad-layer", message, layer.span, hint)
+    shape = shape_of(weights.value) or ()
+    if len(shape) != len(axes) or "kernel" in layer.options:
+        message = f"`{layer.op}` needs weights shaped [{', '.join(axes)}]"
+        return problems.add("bad-layer", message, weights.span, f"these are {list(shape)}")
+    bias = layer.options.get("bias")
+    if bias is not None and shape_of(bias.value) != shape[:1]:
+        message = f"the layer has {shape[0]} outputs, and this bias does not fit them"
+        return problems.add("bad-layer", message, bias.span, f"list {shape[0]} numbers")
+    return layer
+
+
+def check_weight_sources(problems: Problems, model: Term) -> None:
+    for layer in model.walk(enter=lambda term: term.op != "with"):
+        if is_sized(layer):
+            hint = 'write them out, or add `with (weights: "file.safetensors")` or `with (seed: 0)`'
+            problems.add("missing-weights", f"`{layer.text}` has no numbers", layer.span, hint)

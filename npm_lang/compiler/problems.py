@@ -1,0 +1,66 @@
+"""Collects a script's diagnostics, so that one pass reports them all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from attrs import Factory, define
+
+from npm_lang.compiler.kinds import KINDS
+from npm_lang.compiler.terms import INVALID, Term, Type
+from npm_lang.diagnostics import Diagnostic, Span, suggest
+from npm_lang.syntax import tree
+
+
+@define
+class Problems:
+    found: list[Diagnostic] = Factory(list)
+    _library_call: Span | None = None
+
+    def add(self, code: str, message: str, span: Span | None, hint: str) -> Term:
+        self.found.append(Diagnostic(code, message, self._library_call or span, hint))
+        return INVALID
+
+    def warn(self, code: str, message: str, span: Span, hint: str) -> None:
+        self.found.append(Diagnostic(code, message, span, hint, "warning"))
+
+    def unknown(self, what: str, name: tree.Name, known: Iterable[str], of: str = "") -> Term:
+        message = f"{of} has no {what}" if of else f"there is no {what}"
+        code = "unknown-" + what.replace(" ", "-")
+        return self.add(code, f"{message} `{name.text}`", name.span, suggest(name.text, known))
+
+    def convert(self, kind_name: str, term: Term, span: Span, what: str) -> Term:
+        """The term in the canonical form of a kind, or an error that says what `what` needs."""
+        kind = KINDS[kind_name]
+        converted = kind.convert(term)
+        if converted is not None or not term.is_valid:
+            return converted or INVALID
+        message = f"{what} needs {kind.description}, and `{_short(span)}` is {_describe(term)}"
+        hint = kind.hint or f"write {kind.description} here"
+        if term.op == "template" and term.type is Type.ROW and kind_name in {"text", "name"}:
+            hint = "a placeholder here must be a parameter or a binder; `{{` is a brace"
+        return self.add("wrong-type", message, span, hint)
+
+    @contextmanager
+    def blaming(self, call: Span | None) -> Iterator[None]:
+        """Reports faults inside a library function at the script's call of it."""
+        outer = self._library_call
+        self._library_call = outer or call
+        try:
+            yield
+        finally:
+            self._library_call = outer
+
+
+def _short(span: Span) -> str:
+    text = span.one_line
+    return text if len(text) <= 40 else text[:39] + "…"
+
+
+def _describe(term: Term) -> str:
+    if term.type is Type.NUMBER:
+        return "not one" if term.span and term.span.text == term.text else term.text
+    if term.op == "list":
+        return "a list with " + " and ".join(dict.fromkeys(t.type.value for t in term.arguments))
+    return "an empty list" if term.value == () else term.type.value

@@ -1,0 +1,155 @@
+"""Arithmetic on plain values. Constants, rows and the model's configuration all use it."""
+
+from __future__ import annotations
+
+import math
+import operator
+import re
+from collections.abc import Callable
+from typing import Any
+
+from npm_lang.compiler.terms import FromPercentage, Percentage, Term, literal
+
+MAX_RANGE = 1_000_000
+
+ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+}
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+class BadValue(Exception):
+    def __init__(self, message: str, hint: str) -> None:
+        super().__init__(message)
+        self.hint = hint
+
+
+def as_number(value: Any) -> int | float:
+    """A table's cells are text, and become numbers only where a number is needed."""
+    if isinstance(value, int | float):
+        return value
+    if isinstance(value, str) and _DECIMAL.fullmatch(text := value.strip()):
+        number = int(text) if text.lstrip("+-").isdigit() else float(text)
+        if math.isfinite(number):
+            return number
+    raise BadValue(
+        f"{literal(value)} is not a number",
+        "write numbers with a decimal point and no grouping, such as 1234.5",
+    )
+
+
+def as_integer(value: Any) -> int:
+    if (number := as_number(value)) != int(number):
+        raise BadValue(f"{literal(value)} is not a whole number", "use a whole number")
+    return int(number)
+
+
+def as_boolean(value: Any) -> bool:
+    spelled = as_text(value).strip().casefold()
+    if spelled not in {"true", "false", "1", "0"}:
+        raise BadValue(f"{literal(value)} is neither true nor false", "compare it with `==`")
+    return spelled in {"true", "1"}
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else literal(value)
+
+
+def evaluate(term: Term, look_up: Callable[[Term], Any]) -> Any:
+    """The value of a term whose columns, parameters and configuration `look_up` supplies."""
+    if term.is_constant:
+        return term.value
+    if not term.arguments:
+        return look_up(term)
+    if term.op in {"and", "or"}:
+        decide = all if term.op == "and" else any
+        return decide(as_boolean(evaluate(side, look_up)) for side in term.arguments)
+    return apply(term.op, *(evaluate(argument, look_up) for argument in term.arguments))
+
+
+def apply(op: str, *operands: Any) -> Any:
+    match op, operands:
+        case "list", _:
+            return operands
+        case "template", _:
+            return "".join(map(as_text, operands))
+        case "not", (value,):
+            return not as_boolean(value)
+        case "and", (left, right):
+            return as_boolean(left) and as_boolean(right)
+        case "or", (left, right):
+            return as_boolean(left) or as_boolean(right)
+        case "negate", (value,):
+            return _arithmetic("-", Percentage(0) if isinstance(value, Percentage) else 0, value)
+        case "..", (first, last):
+            return _range(as_integer(first), as_integer(last))
+        case "index", (items, index):
+            return _item(items, as_integer(index))
+        case "==" | "!=", (left, right):
+            return _equal(left, right) == (op == "==")
+        case _, (left, right) if op in COMPARISONS:
+            return COMPARISONS[op](as_number(left), as_number(right))
+    return _arithmetic(op, *operands)
+
+
+def _arithmetic(op: str, left: Any, right: Any) -> Any:
+    if isinstance(left, tuple) or isinstance(right, tuple):
+        size = len(left if isinstance(left, tuple) else right)
+        lefts, rights = (x if isinstance(x, tuple) else (x,) * size for x in (left, right))
+        if len(lefts) != len(rights):
+            raise BadValue(
+                f"`{op}` got lists of {len(lefts)} and {len(rights)} items", "make them equal"
+            )
+        return tuple(_arithmetic(op, *pair) for pair in zip(lefts, rights, strict=True))
+    try:
+        result = ARITHMETIC[op](as_number(left), as_number(right))
+        if not math.isfinite(result):
+            raise OverflowError
+    except ZeroDivisionError:
+        raise BadValue("this divides by zero", "change the divisor") from None
+    except OverflowError:
+        raise BadValue("the result is too large", "use smaller numbers") from None
+    if op in "+-" and isinstance(left, Percentage) and isinstance(right, Percentage):
+        return Percentage(result)
+    if any(isinstance(side, Percentage | FromPercentage) for side in (left, right)):
+        return FromPercentage(result)
+    return result
+
+
+def _equal(left: Any, right: Any) -> bool:
+    if isinstance(left, tuple) or isinstance(right, tuple):
+        if not (isinstance(left, tuple) and isinstance(right, tuple)):
+            raise BadValue("this compares a list with a single value", "pick an item with `[i]`")
+        return len(left) == len(right) and all(map(_equal, left, right))
+    if isinstance(left, bool) or isinstance(right, bool):
+        return as_boolean(left) == as_boolean(right)
+    if isinstance(left, int | float) or isinstance(right, int | float):
+        return as_number(left) == as_number(right)
+    return bool(left == right)
+
+
+def _range(first: int, last: int) -> tuple[int, ...]:
+    if last < first:
+        raise BadValue(f"the range {first}..{last} is empty", "put the smaller number first")
+    if last - first >= MAX_RANGE:
+        raise BadValue(f"the range {first}..{last} is too long", f"the limit is {MAX_RANGE:,}")
+    return tuple(range(first, last + 1))
+
+
+def _item(items: Any, index: int) -> Any:
+    if not isinstance(items, tuple):
+        raise BadValue(f"{literal(items)} is not a list", "remove the index")
+    if not -len(items) <= index < len(items):
+        raise BadValue(f"a list of {len(items)} items has no item {index}", "items count from 0")
+    return items[index]

@@ -1,0 +1,1 @@
+"""Reads and derives the rows that a plan names. Knows no model."""

@@ -1,0 +1,112 @@
+"""Rows, and the values that expressions take on them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+from attrs import evolve, frozen
+
+from npm_lang.compiler.terms import Term, Type, literal
+from npm_lang.compiler.values import BadValue, as_text, evaluate
+from npm_lang.diagnostics import Diagnostic, ScriptError, error, quoted, suggest
+from npm_lang.evidence.digests import digest
+
+
+@frozen(eq=False, slots=False)
+class Row:
+    columns: dict[str, Any]
+    # Its number in the data that it was first declared in, which pairs derived rows.
+    origin: int
+    # Its file and line, if it was read from one.
+    place: str = ""
+    input: Any = None
+
+    @cached_property
+    def id(self) -> str:
+        return digest([literal(self.input), {k: literal(v) for k, v in self.columns.items()}])
+
+    @cached_property
+    def input_id(self) -> str:
+        return digest(literal(self.input))
+
+    def __str__(self) -> str:
+        return f"row {self.origin}" + (f" ({self.place})" if self.place else "")
+
+
+@frozen(eq=False, slots=False)
+class Table:
+    rows: tuple[Row, ...]
+    columns: tuple[str, ...]
+    input: Term
+    # The `rows` or `table` that these rows come from.
+    root: Term
+
+    @cached_property
+    def digest(self) -> str:
+        # A slot's place depends on the template as well as on the text that it gives.
+        template = self.input.text if self.input.op == "template" else ""
+        return digest([template, [row.id for row in self.rows]])
+
+    def keeping(self, numbers: Iterable[int]) -> Table:
+        return evolve(self, rows=tuple(self.rows[number] for number in numbers))
+
+    def with_inputs(self) -> Table:
+        inputs = self.values(self.input)
+        rows = (evolve(row, input=value) for row, value in zip(self.rows, inputs, strict=True))
+        return evolve(self, rows=tuple(rows))
+
+    def column(self, name: str) -> str | None:
+        """A column's own spelling. Letter case may differ where that is not ambiguous."""
+        if name in self.columns:
+            return name
+        alike = [column for column in self.columns if column.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+    def check_columns(self, term: Term) -> None:
+        """Checks the columns that a term reads, outside any data of its own that it names."""
+        problems = []
+        for part in term.walk(enter=lambda inner: inner.type is not Type.DATA):
+            if part.op == "column" and self.column(part.value) is None:
+                message = f"the data has no column `{part.value}`"
+                hint = suggest(part.value, self.columns, self._column_advice())
+                problems.append(Diagnostic("unknown-column", message, part.span, hint))
+            for name in set(part.filled) & set(self.columns):
+                message = f"`{{{name}}}` is both a parameter and a column"
+                problems.append(Diagnostic("name-clash", message, part.span, "rename one of them"))
+        if problems:
+            raise ScriptError(*problems)
+
+    def values(self, term: Term, convert: Callable[[Any], Any] = lambda value: value) -> list[Any]:
+        """The term's value in each row. A fault in it, or in `convert`, names the row."""
+        self.check_columns(term)
+        names = {part.value: self.column(part.value) for part in term.walk() if part.op == "column"}
+        found = []
+        for row in self.rows:
+            try:
+                value = evaluate(term, lambda column: row.columns[str(names[column.value])])  # noqa: B023
+                found.append(convert(value))
+            except BadValue as fault:
+                raise error("bad-value", f"in {row}, {fault}", term.span, fault.hint) from None
+        return found
+
+    def slots(self, column: str) -> list[list[tuple[int, int]]]:
+        """For each row, the characters of the input that a column filled."""
+        parts: Sequence[Term] = (
+            self.input.arguments if self.input.op == "template" else (self.input,)
+        )
+        found: list[list[tuple[int, int]]] = [[] for _ in self.rows]
+        ends = [0] * len(self.rows)
+        for part in parts:
+            is_slot = part.op == "column" and self.column(part.value) == column
+            for number, text in enumerate(self.values(part, as_text)):
+                if is_slot:
+                    found[number].append((ends[number], ends[number] + len(text)))
+                ends[number] += len(text)
+        return found
+
+    def _column_advice(self) -> str:
+        if self.root.op == "rows":
+            return f"its columns are {quoted(self.columns)}"
+        return f"the file's first line must name the columns, and it has {quoted(self.columns)}"

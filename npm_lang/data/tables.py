@@ -1,0 +1,104 @@
+"""Builds the table that a data term stands for."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+
+from attrs import evolve
+
+from npm_lang.compiler.terms import Term, Type
+from npm_lang.compiler.values import as_boolean
+from npm_lang.data.delimited import read_table
+from npm_lang.data.table import Row, Table
+from npm_lang.diagnostics import error
+from npm_lang.evidence.digests import digest
+
+# Says which rows meet a condition on the model's output.
+Judge = Callable[[Table, Term], Sequence[bool]]
+
+
+class Tables:
+    """With no judge, data filtered by the model's output holds every row that could pass."""
+
+    def __init__(self, judge: Judge | None = None, built: dict[Term, Table] | None = None) -> None:
+        self._judge = judge
+        self._built = built or {}
+
+    def judged_by(self, judge: Judge) -> Tables:
+        certain = {term: table for term, table in self._built.items() if not awaits_model(term)}
+        return Tables(judge, certain)
+
+    def __getitem__(self, term: Term) -> Table:
+        if term not in self._built:
+            table = self._build(term)
+            if not table.rows:
+                hint = "nothing can be measured on no rows"
+                raise error("no-rows", "this leaves no rows", term.span, hint)
+            self._built[term] = table
+        return self._built[term]
+
+    def _build(self, term: Term) -> Table:
+        if term.op == "rows":
+            return _written_out(term).with_inputs()
+        if term.op == "table":
+            return read_table(term).with_inputs()
+        source = self[term.arguments[0]]
+        if term.op == "with":
+            return _with_columns(source, term).with_inputs()
+        if self._judge is None and awaits_model(term):
+            return source
+        if term.op == "take":
+            return _first(source, term.arguments[1])
+        if term.op == "split":
+            return _part(source, term)
+        condition = term.arguments[1]
+        if self._judge is not None and condition.type is Type.TARGET:
+            passes = self._judge(source, condition)
+        else:
+            passes = source.values(condition, as_boolean)
+        return source.keeping(number for number, passed in enumerate(passes) if passed)
+
+
+def awaits_model(term: Term) -> bool:
+    return any(part.type is Type.TARGET for part in term.walk())
+
+
+def _written_out(term: Term) -> Table:
+    columns = {name: column.value for name, column in term.options.items() if name != "input"}
+    rows = tuple(
+        Row(dict(zip(columns, cells, strict=True)), number)
+        for number, cells in enumerate(zip(*columns.values(), strict=True))
+    )
+    return Table(rows, tuple(columns), term.options["input"], term)
+
+
+def _with_columns(source: Table, term: Term) -> Table:
+    """Every new value is computed from the old row, so `with (a: row.b, b: row.a)` swaps."""
+    changes = {
+        source.column(name) or name: source.values(value)
+        for name, value in term.options.items()
+        if name != "input"
+    }
+    rows = tuple(
+        evolve(row, columns=row.columns | {name: new[number] for name, new in changes.items()})
+        for number, row in enumerate(source.rows)
+    )
+    columns = tuple(dict.fromkeys([*source.columns, *changes]))
+    return Table(rows, columns, term.options.get("input", source.input), source.root)
+
+
+def _first(source: Table, count: Term) -> Table:
+    if count.value > len(source.rows):
+        message = f"the data has {len(source.rows)} rows, not {count.value}"
+        raise error("too-few-rows", message, count.span, "take fewer")
+    return source.keeping(range(count.value))
+
+
+def _part(source: Table, term: Term) -> Table:
+    seed, part = str(term.option("seed")), term.option("part")
+    inputs = sorted({row.input_id for row in source.rows}, key=lambda key: digest([seed, key]))
+    shares = (share.value for share in term.options["shares"].arguments)
+    bounds = [round(total * len(inputs)) for total in itertools.accumulate(shares, initial=0)]
+    chosen = set(inputs[bounds[part] : bounds[part + 1]])
+    return source.keeping(n for n, row in enumerate(source.rows) if row.input_id in chosen)

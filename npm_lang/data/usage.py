@@ -1,0 +1,67 @@
+"""Which terms of a plan are evaluated on which rows, and the check that their columns exist."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from npm_lang.compiler.plan import Plan
+from npm_lang.compiler.terms import Term, Type
+from npm_lang.data.tables import Tables
+from npm_lang.diagnostics import Collector, error, suggest
+
+
+def data_terms(plan: Plan) -> list[Term]:
+    """All data that the plan's claims and experiments run the model on."""
+    roots = [term for study in plan.studies for term in (study.data, *study.terms)]
+    found: dict[Term, None] = {}
+    while roots:
+        for term in roots.pop(0).walk(enter=lambda part: part.type is not Type.DATA):
+            if term.type is Type.DATA and term not in found:
+                found[term] = None
+                for source, condition in _model_filters(term):
+                    roots += [source, condition]
+    return list(found)
+
+
+def uses(plan: Plan) -> Iterator[tuple[Term, Term]]:
+    """Pairs of data and a term that is evaluated on its rows."""
+    for study in plan.studies:
+        yield from ((study.data, term) for term in dict.fromkeys(study.terms))
+    for data in data_terms(plan):
+        yield from _model_filters(data)
+
+
+def _model_filters(data: Term) -> Iterator[tuple[Term, Term]]:
+    for term in data.walk():
+        if term.op == "where" and term.arguments[1].type is Type.TARGET:
+            yield term.arguments[0], term.arguments[1]
+
+
+def load_tables(plan: Plan) -> Tables:
+    """Reads all of the plan's data, and reports every fault that shows without a model."""
+    tables, faults = Tables(), Collector()
+    every = [*plan.data.values(), *data_terms(plan)]
+    for data in every:
+        with faults:
+            tables[data]
+    for data, term in uses(plan):
+        with faults:
+            tables[data].check_columns(term)
+    roots = [*every, *(term for study in plan.studies for term in study.terms)]
+    parts = [part for root in dict.fromkeys(roots) for part in root.walk()]
+    read = {part.value.casefold() for part in parts if part.op == "column"}
+    for part in parts:
+        if part.op == "with" and part.type is Type.DATA:
+            with faults:
+                _check_new_columns(tables, part, read)
+    faults.raise_any()
+    return tables
+
+
+def _check_new_columns(tables: Tables, term: Term, read: set[str]) -> None:
+    """A misspelt name would add a column and leave the intended one as it was."""
+    source = tables[term.arguments[0]]
+    for name, value in term.options.items():
+        if name != "input" and source.column(name) is None and name.casefold() not in read:
+            message = f"the data has no column `{name}`, and nothing reads a new one"
+            raise error("unknown-column", message, value.span, suggest(name, source.columns))

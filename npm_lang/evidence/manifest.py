@@ -1,0 +1,102 @@
+"""What binding learnt about a model and its inputs, with no tensor in it."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from attrs import Factory, evolve, frozen
+
+Side = Literal["input", "output"]
+
+
+@frozen(cache_hash=True)
+class Site:
+    """One tensor of a forward pass. The module `""` is the model itself."""
+
+    module: str
+    side: Side
+    # The axes of one cell (a row's token, or a row); None if the rows cannot be told apart.
+    shape: tuple[int, ...] | None
+    token_axis: int | None = None
+    batch_axis: int = 0
+    call: int = 0
+    field: str = ""
+    is_integer: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.side}:{self.module}:{self.call}:{self.field}"
+
+    @property
+    def features(self) -> tuple[int, ...]:
+        assert self.shape is not None
+        return self.shape
+
+
+@frozen
+class Module:
+    type: str
+    calls: int = 1
+    # Its own parameters' shapes, and the count of all parameters in and under it.
+    parameter_shapes: tuple[tuple[int, ...], ...] = ()
+    parameters: int = 0
+
+
+@frozen
+class Model:
+    digest: str
+    description: str
+    dtype: str
+    modules: dict[str, Module]
+    # In execution order, from the model's input to its output.
+    sites: tuple[Site, ...]
+    config: dict[str, Any] = Factory(dict)
+    # Other names of shared modules.
+    aliases: dict[str, str] = Factory(dict)
+    base_prefix: str = ""
+    labels: tuple[str, ...] = ()
+    reads_text: bool = False
+    is_language_model: bool = False
+    # The plain linear module whose result is the model's output, if there is one.
+    unembedding: str | None = None
+    rows_interact: bool = False
+    # A Python object stood in for the model that the script declares.
+    is_stand_in: bool = False
+
+    @property
+    def input(self) -> Site:
+        return self.sites[0]
+
+    @property
+    def output(self) -> Site:
+        return self.sites[-1]
+
+
+@frozen
+class Prompt:
+    """A text as the model sees it. A token that was added covers no characters."""
+
+    tokens: tuple[int, ...]
+    starts: tuple[int, ...]
+    ends: tuple[int, ...]
+    added: tuple[int, ...] = ()
+    # The id of each answer that a target reads after this prompt.
+    answers: dict[str, int] = Factory(dict)
+
+
+@frozen
+class Manifest:
+    # The digest of the script's `model` declaration and of the local files that it names.
+    declaration: str
+    model: Model
+    # By the digest of the input.
+    prompts: dict[str, Prompt] = Factory(dict)
+
+    def extending(self, earlier: Manifest | None) -> Manifest:
+        """Keeps an earlier run's prompts, so that its evidence can still be audited."""
+        if earlier is None or earlier.model.digest != self.model.digest:
+            return self
+        prompts = dict(earlier.prompts)
+        for key, prompt in self.prompts.items():
+            prompts[key] = evolve(prompt, answers=prompts.get(key, prompt).answers | prompt.answers)
+        return evolve(self, prompts=prompts)

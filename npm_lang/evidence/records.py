@@ -1,0 +1,52 @@
+"""Records: what was measured, bound to all that the measurement depends on."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+from attrs import field, frozen
+
+Array = np.ndarray[Any, Any]
+Status = Literal["observed", "measured", "interventional"]
+
+# Raised whenever the same key would come to mean a different measurement.
+PROTOCOL = 1
+
+
+@frozen(cache_hash=True)
+class Key:
+    """Kept field by field, so that an audit can name what does not match."""
+
+    model: str
+    rows: str
+    target: str
+    # The edits in order. `each` stands for the units, which differ from cell to cell.
+    edits: str
+    protocol: int
+
+
+@frozen(eq=False)
+class Cell:
+    # Shaped [draws, rows, …].
+    values: Array
+    # The rows in which the cell's own edits changed no activation.
+    unchanged: tuple[int, ...] = ()
+
+
+@frozen
+class Environment:
+    software: dict[str, str] = field(hash=False)
+    device: str
+    is_optimized: bool
+
+
+@frozen(eq=False)
+class Record:
+    key: Key
+    status: Status
+    environment: Environment
+    # By the digest of the units; "" where the key's edits have no `each`.
+    cells: dict[str, Cell]
+    # How far rounding can move a value in half precision.
+    noise: float = 0.0

@@ -1,0 +1,1 @@
+"""Turns a plan and a manifest into the runs that they require. Touches no tensor."""

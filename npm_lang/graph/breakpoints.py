@@ -1,0 +1,170 @@
+"""Resolves a breakpoint into its units, on given rows."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from attrs import evolve
+
+from npm_lang.compiler.builtins import MAPPED_NAMES
+from npm_lang.compiler.plan import Architecture
+from npm_lang.compiler.terms import ALL, Term, Type, constant
+from npm_lang.diagnostics import ScriptError, Span, error
+from npm_lang.evidence.manifest import Model, Site
+from npm_lang.graph.rows import Cells, Rows, follows_text, is_single
+from npm_lang.graph.settings import EVERY, Settings
+from npm_lang.graph.sites import Sites
+from npm_lang.graph.units import Region, Unit, difference, elements_of, union
+
+
+class Breakpoints:
+    def __init__(self, model: Model, maps: Sequence[Architecture], rows: Rows) -> None:
+        self.rows = rows
+        self.sites = Sites(model)
+        self._model = model
+        self._settings = Settings(model.config)
+        self._architecture = self._settings.architecture(maps)
+        self._resolved: dict[Term, list[Unit]] = {}
+
+    def units(self, term: Term) -> list[Unit]:
+        if term not in self._resolved:
+            units = self._units(term, self._settings)
+            if not units:
+                hint = "an edit of nothing would pass for an edit with no effect"
+                raise error("empty-breakpoint", "this breakpoint has no units", term.span, hint)
+            self._resolved[term] = units
+        return self._resolved[term]
+
+    def whole(self, site: Site) -> Unit:
+        box = tuple(map(range, site.features))
+        region = Region(site, elements_of(box, site.features), self.rows.everywhere(site))
+        return Unit(site, box, None, (region,), self.sites.label(site))
+
+    def _units(self, term: Term, settings: Settings) -> list[Unit]:
+        if term.op == "input":
+            return [self.whole(self._model.input)]
+        if term.op in {"module", "module_input"}:
+            return [self.whole(self.sites.find(term, settings.value(term.arguments[0])))]
+        if term.op in MAPPED_NAMES:
+            return union(self._mapped(term, settings))
+        if term.op == "union":
+            return union(unit for part in term.arguments for unit in self._units(part, settings))
+        base, argument = self._units(term.arguments[0], settings), term.arguments[1]
+        match term.op:
+            case "except":
+                return difference(base, self._units(argument, settings))
+            case "at":
+                return [
+                    kept for unit in base if (kept := self.at(unit, argument, term.span)).regions
+                ]
+            case "token":
+                return union(token for unit in base for token in self._tokens(unit, term))
+        return union(part for unit in base for part in _slices(unit, term, settings))
+
+    def _mapped(self, term: Term, settings: Settings) -> Iterator[Unit]:
+        architecture = self._architecture
+        if architecture is None or term.op not in architecture.mappings:
+            message = f"no `architecture` map says where this model keeps `{term.op}`"
+            hint = 'write a map, or use `module("…")`; `npml sites` lists the modules'
+            raise error("no-architecture", message, term.span, hint)
+        mapping = architecture.mappings[term.op]
+        counts = [architecture.keys.get(key) for key in ("layers", "heads")]
+        choices = [
+            [EVERY]
+            if count is None
+            else settings.indices(argument, settings.integer(count), what, term.span)
+            for argument, count, what in zip(
+                term.arguments, counts, ("layer", "head"), strict=False
+            )
+        ]
+        for indices in itertools.product(*choices):
+            inner = settings.with_parameters(dict(zip(mapping.parameters, indices, strict=True)))
+            units = self._units(mapping.body, inner)
+            if EVERY in indices:
+                # With no `heads` key, the mapping itself shows how many there are.
+                for head in settings.indices(term.arguments[1], len(units), "head", term.span):
+                    yield evolve(units[head], label=f"head({indices[0]}, {head})", kind=("head",))
+            elif len(units) == 1:
+                label = f"{term.op}({', '.join(map(str, indices))})" if indices else term.op
+                kind = ("head",) if term.op == "head" else units[0].kind
+                yield evolve(units[0], label=label, kind=kind)
+            else:
+                yield from units
+
+    def at(self, unit: Unit, position: Term, span: Span | None) -> Unit:
+        _require_tokens(unit, span)
+        cells = self.rows.cells(position)
+        regions = tuple(
+            evolve(region, cells=shared, at=position, anchor=_anchor(position, region.anchor))
+            for region in unit.regions
+            if (shared := cells & region.cells)
+        )
+        return evolve(unit, regions=regions)
+
+    def _tokens(self, unit: Unit, term: Term) -> Iterator[Unit]:
+        _require_tokens(unit, term.span)
+        listed = term.arguments[1]
+        for position in listed.arguments if listed.op == "union" else (listed,):
+            for token, cells in self._each_token(position):
+                regions = tuple(
+                    evolve(region, cells=shared, anchor=_anchor(token, region.anchor))
+                    for region in unit.regions
+                    if (shared := cells & region.cells)
+                )
+                if regions:
+                    label, kind = f"token({unit.label}, {token.text})", (*unit.kind, "token")
+                    yield Unit(unit.site, unit.box, token, regions, label, kind)
+
+    def _each_token(self, position: Term) -> Iterator[tuple[Term, Cells]]:
+        """A position of several tokens gives one unit for each, in the rows that have it."""
+        cells = self.rows.cells(position)
+        if is_single(position):
+            yield position, cells
+        elif follows_text(position):
+            for rank in range(cells.mask.sum(1).max()):
+                token = Term("index", Type.POSITION, (position, constant(rank)), span=position.span)
+                yield token, Cells(token.text, self.rows.mask(token))
+        else:
+            for index in sorted(set(cells.mask.nonzero()[1].tolist())):
+                token = constant(index, position.span)
+                yield token, Cells(token.text, self.rows.mask(token)) & cells
+
+
+def _anchor(position: Term, outer: Term) -> Term:
+    return position if outer == ALL or follows_text(position) else outer
+
+
+def _require_tokens(unit: Unit, span: Span | None) -> None:
+    if unit.site.token_axis is None:
+        message = f"`{unit.label}` has no sequence axis"
+        raise error("no-sequence-axis", message, span, "use `neuron(b, i)` or `channel(b, i)`")
+
+
+def _slices(unit: Unit, term: Term, settings: Settings) -> Iterator[Unit]:
+    axis = 0 if term.op == "channel" else len(unit.box) - 1
+    if not unit.box or (term.op == "channel" and unit.site.token_axis is not None):
+        raise _no_axis(unit, term)
+    side = unit.box[axis]
+    count = settings.integer(term.options["of"]) if term.op == "chunk" else len(side)
+    if count < 1 or len(side) % count:
+        message = f"`{unit.label}` has {len(side)} elements, which are not {count} equal parts"
+        raise error("bad-chunk", message, term.span, "change `of:`")
+    width, suffix = len(side) // count, f", of: {count}" * (term.op == "chunk")
+    for index in settings.indices(term.arguments[1], count, term.op, term.span):
+        box = (*unit.box[:axis], side[index * width : (index + 1) * width], *unit.box[axis + 1 :])
+        bits = elements_of(box, unit.site.features)
+        regions = tuple(
+            Region(old.site, shared, old.cells, old.at, old.anchor)
+            for old in unit.regions
+            if (shared := old.elements & bits)
+        )
+        if regions:
+            label = f"{term.op}({unit.label}, {index}{suffix})"
+            yield Unit(unit.site, box, unit.token, regions, label, (*unit.kind, term.op))
+
+
+def _no_axis(unit: Unit, term: Term) -> ScriptError:
+    message = f"`{unit.label}` has no axis for `{term.op}` to slice"
+    hint = "slice a sequence with `token(b, p)`" if unit.site.token_axis else "use it whole"
+    return error("no-such-axis", message, term.span, hint)

@@ -1,0 +1,97 @@
+"""Describes the runs that a plan requires, and what they cost."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from attrs import frozen
+
+from npm_lang.compiler.plan import Claim, Configuration, Experiment, Plan
+from npm_lang.compiler.terms import Term
+from npm_lang.data.tables import Tables, awaits_model
+from npm_lang.evidence.manifest import Manifest
+from npm_lang.evidence.store import Store
+from npm_lang.graph.build import Graph
+from npm_lang.graph.rows import NotYet
+from npm_lang.graph.schedule import schedule
+
+_Namer = Callable[[Term], str | None]
+
+
+@frozen
+class StudyOutline:
+    name: str
+    kind: str
+    # At most, where a filter on the model's output has yet to run.
+    rows: int
+    # In canonical text: each role line, or each line of an experiment.
+    lines: dict[str, str]
+    # Runs over those rows. Without the model, the most that there can be, or None if unknown.
+    runs: int | None
+
+
+@frozen
+class Cost:
+    """Passes of one row through the model, whole or in part."""
+
+    required: int
+    after_sharing: int
+    not_yet_stored: int
+
+
+@frozen
+class Outline:
+    studies: list[StudyOutline]
+    cost: Cost | None
+
+
+def outline(plan: Plan, tables: Tables, manifest: Manifest | None, store: Store) -> Outline:
+    graph = Graph(plan, manifest, tables, store) if manifest else None
+    # Data is called by its name, because its definition would fill the page.
+    names = {term: name for name, term in plan.data.items()}
+    studies = [_study(study, tables, graph, names.get) for study in plan.studies]
+    if graph is None:
+        return Outline(studies, None)
+    runs = [run for measurement in graph.measurements for run in measurement.runs]
+    missing = schedule(graph.measurements, graph.manifest.model, store, optimize=True)
+    passes = [sum(len(run.rows) for run in chosen) for chosen in (runs, set(runs))]
+    return Outline(studies, Cost(passes[0], passes[1], missing.row_passes))
+
+
+def _study(
+    study: Claim | Experiment, tables: Tables, graph: Graph | None, name_of: _Namer
+) -> StudyOutline:
+    rows = len(tables[study.data].rows)
+    if graph is not None and awaits_model(study.data):
+        with suppress(NotYet):
+            rows = len(graph.tables[study.data].rows)
+    if isinstance(study, Claim):
+        kind = f"{study.relation}, {study.scope.op}"
+        lines = {
+            c.name.removeprefix(f"{study.name}."): _role(c, name_of) for c in study.configurations
+        }
+        runs: int | None = sum(map(_most_runs, study.configurations))
+    else:
+        kind, runs = study.kind, None
+        lines = {
+            "each" if number == study.each else f"edit {number + 1}": edit.write(name_of)
+            for number, edit in enumerate(study.edits)
+        } | {key: term.write(name_of) for key, term in study.keys.items()}
+    if graph is not None:
+        runs = len({run for m in graph.measurements_of(study) for run in m.runs}) or runs
+    return StudyOutline(study.name, kind, rows, lines, runs)
+
+
+def _role(configuration: Configuration, name_of: _Namer) -> str:
+    terms = {"subject": configuration.subject, "target": configuration.target} | configuration.axes
+    return "\n".join(f"{name} = {term.write(name_of)}" for name, term in terms.items())
+
+
+def _most_runs(configuration: Configuration) -> int:
+    settings = configuration.settings
+    references = 1 + ("corruption" in settings or "min_recovered" in settings)
+    sets = 1 + sum(control.option("draws") for control in configuration.controls)
+    parts = (part for term in settings.values() for part in term.walk())
+    draws = max((part.option("draws") for part in parts if part.op == "resample"), default=1)
+    return int(references + sets * draws)

@@ -1,0 +1,1 @@
+"""Optimisation passes. Each is exact up to float rounding."""

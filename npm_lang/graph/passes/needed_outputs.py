@@ -1,0 +1,42 @@
+"""Applies the unembedding only to the tokens and columns that a target reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from attrs import evolve
+
+from npm_lang.evidence.manifest import Model, Site
+from npm_lang.graph.nodes import Expression, Measurement, Read
+from npm_lang.graph.units import elements_of
+
+
+def needed_outputs(measurements: Iterable[Measurement], model: Model) -> list[Measurement]:
+    sites = {site.side: site for site in model.sites if site.module == model.unembedding}
+    if not sites or sites["input"].shape is None or len(model.output.features) != 1:
+        return list(measurements)
+    return [
+        measurement
+        if any(edit.site == sites["output"] for edit in measurement.runs[0].edits)
+        else evolve(measurement, target=_rewrite(measurement.target, model.output, sites["input"]))
+        for measurement in measurements
+    ]
+
+
+def _rewrite(expression: Expression, output: Site, hidden: Site) -> Expression:
+    read: Read = expression.payload
+    # Padding reads as zeros, which the unembedding would turn into its bias.
+    if expression.op == "read" and read.site == output and read.tokens.min() >= 0:
+        every = elements_of(tuple(map(range, hidden.features)), hidden.features)
+        shape = (*expression.shape[:-1], *hidden.features)
+        payload = Read(hidden, every, read.tokens)
+        inner = Expression(f"hidden({expression.text})", "read", shape, payload=payload)
+        return Expression(f"{expression.text}'", "unembed", expression.shape, (inner,))
+    operands = tuple(_rewrite(operand, output, hidden) for operand in expression.operands)
+    if expression.op == "pick" and operands[0].op == "unembed" and not expression.shape:
+        return Expression(
+            f"{expression.text}'", "unembed_column", (), (*operands[0].operands, operands[1])
+        )
+    if all(new is old for new, old in zip(operands, expression.operands, strict=True)):
+        return expression
+    return evolve(expression, text=f"{expression.text}'", operands=operands)

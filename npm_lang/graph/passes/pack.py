@@ -1,0 +1,33 @@
+"""Fills batches with rows of like length, under a memory budget."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from npm_lang.evidence.manifest import Model
+from npm_lang.evidence.records import Array
+from npm_lang.graph.rows import Rows
+
+# A batch may be this share padding, plus a few cells, which cost less than another pass would.
+_PADDING_SHARE = 0.25
+_FREE_CELLS = 32
+
+
+def pack(rows: Rows, model: Model, memory: int) -> list[Array]:
+    """Only a model that reads text is given padding, because only it takes a mask."""
+    elements = sum(math.prod(s.shape or ()) for s in model.sites if s.side == "output")
+    most_cells = memory // (elements * (8 if model.dtype == "float64" else 4))
+    batches: list[list[int]] = [[]]
+    real = 0
+    for row in np.argsort(rows.lengths, kind="stable").tolist():
+        width = int(rows.lengths[row])
+        cells = width * (len(batches[-1]) + 1)
+        allowed = _PADDING_SHARE * cells + _FREE_CELLS if model.reads_text else 0
+        if batches[-1] and (cells > most_cells or cells - real - width > allowed):
+            batches.append([])
+            real = 0
+        batches[-1].append(row)
+        real += width
+    return [np.array(batch) for batch in batches]

@@ -1,0 +1,207 @@
+"""Rows as the model sees them, and the tokens that a position stands for in each."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+import numpy as np
+from attrs import field, frozen
+
+from npm_lang.compiler.terms import Term, Type, literal
+from npm_lang.compiler.values import as_integer, as_text
+from npm_lang.data.table import Table
+from npm_lang.diagnostics import Span, error, suggest
+from npm_lang.evidence.digests import digest_bytes
+from npm_lang.evidence.manifest import Manifest, Prompt, Site
+from npm_lang.evidence.records import Array
+
+
+class NotYet(Exception):
+    """This depends on a measurement, or on the tokens of a row, that the evidence lacks."""
+
+
+@frozen(cache_hash=True)
+class Cells:
+    """A set of (row, token) pairs. A site with no sequence axis has one cell per row."""
+
+    text: str
+    mask: Array = field(eq=False, repr=False)
+
+    @staticmethod
+    def listed(mask: Array) -> Cells:
+        return Cells(f"cells#{digest_bytes(np.packbits(mask).data)}", mask)
+
+    def __and__(self, other: Cells) -> Cells:
+        mask = self.mask & other.mask
+        same = next((side for side in (self, other) if np.array_equal(side.mask, mask)), None)
+        return same or Cells(f"({self.text} and {other.text})", mask)
+
+    def __sub__(self, other: Cells) -> Cells:
+        return Cells(f"({self.text} except {other.text})", self.mask & ~other.mask)
+
+    def __bool__(self) -> bool:
+        return bool(self.mask.any())
+
+
+class Rows:
+    def __init__(self, table: Table, manifest: Manifest) -> None:
+        self.table = table
+        self.prompts: list[Prompt] = []
+        if manifest.model.reads_text:
+            if any(row.input_id not in manifest.prompts for row in table.rows):
+                raise NotYet
+            self.prompts = [manifest.prompts[row.input_id] for row in table.rows]
+            lengths = [len(prompt.tokens) for prompt in self.prompts]
+        elif manifest.model.input.token_axis is not None:
+            lengths = [len(row.input) if isinstance(row.input, tuple) else 1 for row in table.rows]
+        else:
+            lengths = [1] * len(table.rows)
+        self.lengths = np.array(lengths)
+        self.real: Array = np.arange(self.lengths.max()) < self.lengths[:, None]
+        self._masks: dict[Term, Array] = {}
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rows) and self.table.digest == other.table.digest
+
+    def __hash__(self) -> int:
+        return hash(self.table.digest)
+
+    def everywhere(self, site: Site) -> Cells:
+        return self._every_row if site.token_axis is None else self._every_token
+
+    @cached_property
+    def _every_row(self) -> Cells:
+        return Cells("all", np.ones((len(self), 1), bool))
+
+    @cached_property
+    def _every_token(self) -> Cells:
+        return Cells("all", self.real)
+
+    def cells(self, position: Term) -> Cells:
+        """The tokens at a position, which every row must have."""
+        mask = self.mask(position)
+        if len(lacking := np.flatnonzero(~mask.any(1))):
+            row, length = self.table.rows[lacking[0]], self.lengths[lacking[0]]
+            message = f"{row} has {length} tokens, and none at `{position.text}`"
+            hint = 'positions count from 0; `last` and `slot("column")` follow each row'
+            raise error("position-out-of-range", message, position.span, hint)
+        return Cells(position.text, mask)
+
+    def mask(self, position: Term) -> Array:
+        if position not in self._masks:
+            self._masks[position] = self._resolve(position) & self.real
+        return self._masks[position]
+
+    def _resolve(self, position: Term) -> Array:
+        if position.type is not Type.POSITION:
+            return _nth(self.real, np.array(self.table.values(position, as_integer))[:, None])
+        arguments = position.arguments
+        match position.op:
+            case "first" | "last":
+                return _nth(self.real, np.array(0 if position.op == "first" else -1))
+            case "union":
+                return either(self.cells(part).mask for part in arguments)
+            case "except":
+                return self.mask(arguments[0]) & ~self.mask(arguments[1])
+            case "index":
+                return _nth(self.mask(arguments[0]), np.array(arguments[1].value))
+            case "+" | "-":
+                return _shifted(
+                    self.mask(arguments[0]), int(position.op + "1") * arguments[1].value
+                )
+            case "content" if self.prompts:
+                return self._tokens_where(lambda _, prompt, token: token not in prompt.added)
+            case "slot":
+                return self._covering(self._slots(position), position.span)
+            case "span":
+                return self._covering(self._spans(position), position.span)
+        return self.real
+
+    def _tokens_where(self, test: Callable[[int, Prompt, int], bool]) -> Array:
+        mask = np.zeros_like(self.real)
+        for number, prompt in enumerate(self.prompts):
+            tokens = range(len(prompt.tokens))
+            mask[number, : len(tokens)] = [test(number, prompt, token) for token in tokens]
+        return mask
+
+    def _covering(self, ranges: list[list[tuple[int, int]]], span: Span | None) -> Array:
+        if not self.prompts:
+            message = "this position is a piece of text, and the model does not read text"
+            raise error("bad-position", message, span, "use a number, `first` or `last`")
+        return self._tokens_where(
+            lambda number, prompt, token: any(
+                max(start, prompt.starts[token]) < min(end, prompt.ends[token])
+                for start, end in ranges[number]
+            )
+        )
+
+    def _slots(self, position: Term) -> list[list[tuple[int, int]]]:
+        name = position.arguments[0]
+        slots = self.table.slots(self.table.column(name.value) or name.value)
+        if not slots[0]:
+            known = [part.value for part in self.table.input.walk() if part.op == "column"]
+            message = f"the input's template has no `{{{name.value}}}`"
+            raise error("unknown-column", message, name.span, suggest(name.value, known))
+        return slots
+
+    def _spans(self, position: Term) -> list[list[tuple[int, int]]]:
+        texts = self.table.values(position.arguments[0], as_text)
+        found = []
+        for row, text in zip(self.table.rows, texts, strict=True):
+            prompt = as_text(row.input)
+            if not 0 <= (start := prompt.find(text)) == prompt.rfind(text):
+                how = "does not occur" if start < 0 else "occurs more than once"
+                message = f"{literal(text)} {how} in {row}: {literal(prompt)}"
+                hint = 'give a text that occurs once, or use `slot("column")`'
+                raise error("bad-position", message, position.span, hint)
+            found.append([(start, start + len(text))])
+        return found
+
+
+def either(masks: Iterable[Array]) -> Array:
+    return functools.reduce(operator.or_, masks)
+
+
+def is_single(position: Term) -> bool:
+    """Whether a position is one token, whatever the row."""
+    if position.op in {"+", "-"} and position.type is Type.POSITION:
+        return is_single(position.arguments[0])
+    return position.type is not Type.POSITION or position.op in {"first", "last", "index"}
+
+
+def follows_text(position: Term) -> bool:
+    """Whether a position means the same place in rows of different lengths."""
+    if position.op in {"union", "except"}:
+        return all(map(follows_text, position.arguments))
+    if position.op in {"+", "-", "index"} and position.type is Type.POSITION:
+        return follows_text(position.arguments[0])
+    if position.is_constant:
+        return bool(position.value < 0)
+    return position.type is Type.ROW or position.op in {"first", "last", "slot", "span"}
+
+
+def indices_of(mask: Array) -> Array:
+    """For each row the places of its true values, filled up with -1."""
+    counts = mask.sum(1)
+    places = np.argsort(~mask, axis=1, kind="stable")[:, : max(counts.max(), 1)]
+    return np.where(np.arange(places.shape[1]) < counts[:, None], places, -1)
+
+
+def _nth(mask: Array, index: Array) -> Array:
+    """Of each row's true values the one at `index`, which counts from the end if negative."""
+    rank = np.where(index < 0, index + mask.sum(1, keepdims=True), index)
+    chosen: Array = mask & (mask.cumsum(1) - 1 == rank)
+    return chosen
+
+
+def _shifted(mask: Array, offset: int) -> Array:
+    source = np.arange(mask.shape[1]) - np.clip(offset, -mask.shape[1], mask.shape[1])
+    inside = (source >= 0) & (source < mask.shape[1])
+    shifted: Array = mask[:, source % mask.shape[1]] & inside
+    return shifted

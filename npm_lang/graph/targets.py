@@ -1,0 +1,214 @@
+"""Lowers targets into expressions over what a run reads."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from npm_lang.compiler.builtins import ANSWER_TARGETS
+from npm_lang.compiler.terms import Term, Type, literal
+from npm_lang.compiler.values import BadValue, as_integer, as_number
+from npm_lang.diagnostics import error, suggest
+from npm_lang.evidence.manifest import Model
+from npm_lang.evidence.records import Array
+from npm_lang.graph.breakpoints import Breakpoints
+from npm_lang.graph.nodes import Expression, Read
+from npm_lang.graph.rows import NotYet, indices_of
+from npm_lang.graph.units import Region, Unit, elements_of, merged, regions_digest
+
+LAST = Term("last", Type.POSITION)
+
+
+def combine(op: str, shape: tuple[int, ...], *operands: Expression) -> Expression:
+    return Expression(f"{op}({', '.join(o.text for o in operands)})", op, shape, operands)
+
+
+class Targets:
+    def __init__(self, model: Model, breakpoints: Breakpoints) -> None:
+        self._model = model
+        self._breakpoints = breakpoints
+        self._rows = breakpoints.rows
+        self._lowered: dict[Term, Expression] = {}
+
+    def tensor(self, term: Term) -> Expression:
+        if term not in self._lowered:
+            self._lowered[term] = self._lower(term, None)
+        return self._lowered[term]
+
+    def scalar(self, term: Term) -> Expression:
+        expression = self.tensor(term)
+        if math.prod(expression.shape) != 1:
+            message = (
+                f"this needs one number per row, and `{term.text}` is {list(expression.shape)}"
+            )
+            hint = "pick an element with `[i]`, or a token with `at`; nothing is summed for you"
+            raise error("tensor-target", message, term.span, hint)
+        return expression
+
+    def activation(self, unit: Unit) -> Expression:
+        """A unit's value. Unless it is one token, its first axis is the tokens, padded with 0."""
+        bits = unit.regions[0].elements
+        if any(region.elements != bits for region in unit.regions):
+            message = f"`{unit.label}` has other elements at different positions"
+            raise error("tensor-target", message, None, "measure each position on its own")
+        sides = zip(unit.box, unit.site.features, strict=True)
+        shape = tuple(len(side) for side, size in sides if len(side) > 1 or not unit.kind)
+        if bits != elements_of(unit.box, unit.site.features):
+            shape = (bits.bit_count(),)
+        read = Read(unit.site, bits, indices_of(unit.mask))
+        tokens = read.tokens.shape[1:] if has_token_axis(unit) else ()
+        text = f"units#{regions_digest(merged([unit]))}"
+        if not unit.site.module and not unit.kind:
+            text = f"{unit.site.side} at {unit.regions[0].cells.text}"
+        return Expression(text, "read", (*tokens, *shape), payload=read)
+
+    def _lower(self, term: Term, at: Term | None) -> Expression:
+        if term.type is not Type.TARGET:
+            return self._per_row(term, self._rows.table.values(term, as_number))
+        match term.op:
+            case "at":
+                return self._lower(term.arguments[0], term.arguments[1])
+            case "output":
+                return self._even(self._output(at), term)
+            case "activation":
+                return self._even(self._one_unit(term, at), term)
+            case "index":
+                base = self._lower(term.arguments[0], at)
+                return combine("pick", base.shape[1:], base, self._index(term.arguments[1], base))
+            case "distance":
+                units = self._units(term, at) if term.arguments else [self._output(at)]
+                return self._distance(merged(units))
+            case op if op in {"predicted", "kl", *ANSWER_TARGETS}:
+                return self._of_logits(term, self._logits(term, at))
+        if any(argument.op == "predicted" for argument in term.arguments):
+            classes = self._logits(term, at).shape[0]
+            operands = [self._answer(argument, classes, at) for argument in term.arguments]
+        else:
+            operands = [self._lower(argument, at) for argument in term.arguments]
+        shapes = {operand.shape for operand in operands} - {()}
+        if len(shapes) > 1:
+            message = f"`{term.op}` got the shapes {' and '.join(str(list(s)) for s in shapes)}"
+            raise error("wrong-shape", message, term.span, "pick elements with `[i]`")
+        return combine(term.op, shapes.pop() if shapes else (), *operands)
+
+    def _of_logits(self, term: Term, logits: Expression) -> Expression:
+        if term.op == "predicted":
+            return combine("unedited", (), combine("argmax", (), logits))
+        if term.op == "kl":
+            return combine("kl", (), combine("unedited", logits.shape, logits), logits)
+        answer = term.arguments[0]
+        if answer.op == "predicted":
+            index = self._of_logits(answer, logits)
+        else:
+            index = self._answer(answer, logits.shape[0], None)
+        if term.op == "margin":
+            return combine("margin", (), logits, index)
+        if term.op == "logit":
+            return combine("pick", (), logits, index)
+        chosen = combine("pick", (), combine("log_softmax", logits.shape, logits), index)
+        return combine("exp", (), chosen) if term.op == "probability" else chosen
+
+    def _logits(self, term: Term, at: Term | None) -> Expression:
+        logits = self._even(self._output(at), term)
+        if len(logits.shape) != 1 or logits.shape[0] < (1 if term.op == "logit" else 2):
+            message = (
+                f"`{term.op}` needs one score per class, and the output is {list(logits.shape)}"
+            )
+            hint = "pick one token with `at`, or read the output with `output[i]`"
+            raise error("tensor-target", message, term.span, hint)
+        return logits
+
+    def _output(self, at: Term | None) -> Unit:
+        unit = self._breakpoints.whole(self._model.output)
+        at = at or (LAST if self._model.is_language_model else None)
+        return unit if at is None else self._breakpoints.at(unit, at, at.span)
+
+    def _units(self, term: Term, at: Term | None) -> list[Unit]:
+        (place,) = term.arguments
+        if at is not None:
+            place = Term("at", Type.BREAKPOINT, (place, at), span=term.span)
+        return self._breakpoints.units(place)
+
+    def _one_unit(self, term: Term, at: Term | None) -> Unit:
+        unit, *others = self._units(term, at)
+        if others:
+            message = f"`activation` reads one unit, and this is {len(others) + 1}"
+            raise error("tensor-target", message, term.span, "name one, or list them in a `trace`")
+        return unit
+
+    def _even(self, unit: Unit, term: Term) -> Expression:
+        counts = unit.mask.sum(1)
+        if counts.min() != counts.max():
+            message = f"`{term.text}` covers {counts.min()} to {counts.max()} tokens, by the row"
+            raise error("tensor-target", message, term.span, "pick one, as in `… at last`")
+        return self.activation(unit)
+
+    def _distance(self, regions: tuple[Region, ...]) -> Expression:
+        squares = []
+        for region in regions:
+            read = Read(region.site, region.elements, indices_of(region.cells.mask))
+            shape = (read.tokens.shape[1], region.elements.bit_count())
+            value = Expression(f"units#{regions_digest([region])}", "read", shape, payload=read)
+            change = combine("-", shape, value, combine("unedited", shape, value))
+            squares.append(combine("sum_of_squares", (), change))
+        return combine("sqrt", (), functools.reduce(lambda a, b: combine("+", (), a, b), squares))
+
+    def _index(self, term: Term, base: Expression) -> Expression:
+        size = base.shape[0] if base.shape else 0
+
+        def inside(value: Any) -> int:
+            if not -size <= (index := as_integer(value)) < size:
+                hint = f"they go from 0 to {size - 1}" if size else "it is one number already"
+                raise BadValue(f"the value has no element {index}", hint)
+            return index % size
+
+        return self._per_row(term, self._rows.table.values(term, inside))
+
+    def _answer(self, term: Term, classes: int, at: Term | None) -> Expression:
+        if term.type is Type.TARGET:
+            return self._lower(term, at)
+        if term.type is Type.TOKEN:
+            ids = self._rows.table.values(term.arguments[0], lambda n: self._class(n, classes))
+        elif self._model.is_language_model:
+            texts = self._rows.table.values(term, _token_text)
+            found = [p.answers.get(text) for p, text in zip(self._rows.prompts, texts, strict=True)]
+            if None in found:
+                raise NotYet
+            ids = [token or 0 for token in found]
+        else:
+            ids = self._rows.table.values(term, lambda label: self._class(label, classes))
+        return self._per_row(term, ids, "class ")
+
+    def _class(self, value: Any, classes: int) -> int:
+        labels = self._model.labels
+        if value in labels:
+            return labels.index(value)
+        try:
+            if 0 <= (index := as_integer(value)) < classes:
+                return index
+        except BadValue:
+            pass
+        hint = suggest(str(value), labels) if labels else f"they go from 0 to {classes - 1}"
+        raise BadValue(f"the model has no class {literal(value)}", hint)
+
+    @staticmethod
+    def _per_row(term: Term, values: list[Any], prefix: str = "") -> Expression:
+        payload: Array = np.array(values, np.float64)
+        return Expression(prefix + term.text, "rows", (), payload=payload)
+
+
+def has_token_axis(unit: Unit) -> bool:
+    if unit.site.token_axis is None or unit.token is not None:
+        return False
+    is_narrowed = any(region.cells.text != "all" for region in unit.regions)
+    return not (is_narrowed and unit.mask.sum(1).max() == 1)
+
+
+def _token_text(value: Any) -> str:
+    if not isinstance(value, str):
+        hint = f'write `token_id({literal(value)})` for an id, or " {literal(value)}" for the text'
+        raise BadValue(f"for a language model the number {literal(value)} is ambiguous", hint)
+    return value

@@ -1,0 +1,126 @@
+"""Units, and the set algebra of breakpoints."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from npm_lang.compiler.terms import ALL, Term
+from npm_lang.evidence.digests import digest
+from npm_lang.evidence.manifest import Site
+from npm_lang.evidence.records import Array
+from npm_lang.graph.rows import Cells, either
+
+Box = tuple[range, ...]
+
+
+@frozen(cache_hash=True)
+class Region:
+    """Some elements of some cells of a site."""
+
+    site: Site
+    # Bit i is the i-th element of a flattened cell.
+    elements: int = field(repr=False)
+    cells: Cells
+    # The positions that `at` named, which a mean is taken over.
+    at: Term = ALL
+    # The positions by which these cells find their counterparts in another row.
+    anchor: Term = ALL
+
+    @property
+    def text(self) -> str:
+        places = (self.cells.text, self.at.text, self.anchor.text)
+        return f"{self.site.key} {self.elements:x} {places}"
+
+    def without(self, other: Region) -> Iterator[Region]:
+        shared = self.elements & other.elements
+        if not shared or not (self.cells.mask & other.cells.mask).any():
+            yield self
+            return
+        if self.elements != shared:
+            yield evolve(self, elements=self.elements ^ shared)
+        if remaining := self.cells - other.cells:
+            yield evolve(self, elements=shared, cells=remaining)
+
+
+@frozen(cache_hash=True)
+class Unit:
+    """What gets counted, swept and drawn. It is the same unit wherever `at` narrows it to."""
+
+    site: Site
+    box: Box
+    # The position that a `token` unit was sliced at.
+    token: Term | None
+    regions: tuple[Region, ...] = field(eq=False)
+    label: str = field(eq=False)
+    # How it was sliced, such as ("chunk", "token"). Only units sliced alike are comparable.
+    kind: tuple[str, ...] = field(eq=False, default=())
+
+    @property
+    def mask(self) -> Array:
+        return either(region.cells.mask for region in self.regions)
+
+
+def elements_of(box: Box, shape: tuple[int, ...]) -> int:
+    if all(len(side) == size for side, size in zip(box[1:], shape[1:], strict=True)):
+        stride = math.prod(shape[1:])
+        start, count = (box[0].start * stride, len(box[0]) * stride) if box else (0, 1)
+        return ((1 << count) - 1) << start
+    mask = np.zeros(shape, bool)
+    mask[tuple(slice(side.start, side.stop) for side in box)] = True
+    return int.from_bytes(np.packbits(mask, bitorder="little").data, "little")
+
+
+def element_indices(elements: int) -> slice | Array:
+    """The elements as an index into a flattened cell."""
+    start = (elements & -elements).bit_length() - 1
+    if elements.bit_count() == elements.bit_length() - start:
+        return slice(start, elements.bit_length())
+    packed = np.frombuffer(elements.to_bytes(-(-elements.bit_length() // 8), "little"), np.uint8)
+    return np.flatnonzero(np.unpackbits(packed, bitorder="little"))
+
+
+def union(units: Iterable[Unit]) -> list[Unit]:
+    joined: dict[Unit, Unit] = {}
+    for unit in units:
+        if (earlier := joined.get(unit)) is not None:
+            added = _without(unit.regions, earlier.regions)
+            unit = evolve(earlier, regions=earlier.regions + added)
+        joined[unit] = unit
+    return list(joined.values())
+
+
+def difference(units: Sequence[Unit], removed: Sequence[Unit]) -> list[Unit]:
+    by_site: dict[Site, list[Region]] = defaultdict(list)
+    for region in merged(removed):
+        by_site[region.site].append(region)
+    kept = []
+    for unit in units:
+        regions = _without(unit.regions, by_site[unit.site])
+        if regions:
+            kept.append(unit if regions == unit.regions else evolve(unit, regions=regions))
+    return kept
+
+
+def _without(regions: tuple[Region, ...], removed: Sequence[Region]) -> tuple[Region, ...]:
+    for other in removed:
+        regions = tuple(rest for region in regions for rest in region.without(other))
+    return regions
+
+
+def merged(units: Iterable[Unit]) -> tuple[Region, ...]:
+    """The units' regions, joined where only their elements differ, in a canonical order."""
+    elements: dict[tuple[Site, Cells, Term, Term], int] = defaultdict(int)
+    for unit in units:
+        for region in unit.regions:
+            elements[region.site, region.cells, region.at, region.anchor] |= region.elements
+    regions = [Region(site, bits, *places) for (site, *places), bits in elements.items()]  # type: ignore[arg-type]
+    return tuple(sorted(regions, key=lambda region: region.text) if regions[1:] else regions)
+
+
+def regions_digest(regions: Iterable[Region]) -> str:
+    return digest([region.text for region in regions])

@@ -1,0 +1,37 @@
+"""Renders results as JSON, under the field names that `expect` uses."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import Any
+
+import attrs
+import orjson
+
+from npm_lang.diagnostics import Diagnostic, Span
+from npm_lang.report import diagnostics
+
+
+def render(value: object) -> str:
+    return orjson.dumps(plain(value), option=orjson.OPT_INDENT_2).decode()
+
+
+def plain(value: Any) -> Any:
+    """NaN and infinity become text, because `null` already means undefined."""
+    match value:
+        case float():
+            return value if math.isfinite(value) else str(value)
+        case Diagnostic():
+            return diagnostics.as_json(value)
+        case Span():
+            return diagnostics.span_json(value) | {"text": value.one_line}
+        case Path():
+            return str(value)
+        case dict():
+            return {key: plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [plain(item) for item in value]
+    if attrs.has(type(value)):
+        return plain(attrs.asdict(value, recurse=False) | getattr(value, "shortcuts", {}))
+    return plain(value.tolist()) if hasattr(value, "tolist") else value

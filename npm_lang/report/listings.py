@@ -1,0 +1,59 @@
+"""Renders a plan's outline and a model's sites."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from npm_lang.graph.outline import Outline
+from npm_lang.graph.site_list import SiteList
+from npm_lang.report.layout import line, plain, table
+from npm_lang.report.text import counted
+
+
+def outline(found: Outline) -> Iterator[RenderableType]:
+    for study in found.studies:
+        about = [study.kind, counted(study.rows, "row")]
+        if study.runs is not None:
+            about.append("up to " * (found.cost is None) + counted(study.runs, "run"))
+        yield line(plain(study.name, "bold"), plain(", ".join(about), "dim"))
+        lines = (
+            [plain(name), Text("\n").join(map(plain, text.split("\n")))]
+            for name, text in study.lines.items()
+        )
+        yield table(("", ""), lines)
+        yield ""
+    if found.cost is None:
+        yield plain("`--bind` loads the model, checks every breakpoint and gives exact counts.")
+        return
+    yield plain("Passes of one row through the model", "bold")
+    yield table(
+        ("", ""),
+        [
+            ["required", f"{found.cost.required:,}"],
+            ["after sharing equal runs", f"{found.cost.after_sharing:,}"],
+            ["not yet in the evidence", f"{found.cost.not_yet_stored:,}"],
+        ],
+    )
+
+
+def site_list(found: SiteList) -> Iterator[RenderableType]:
+    yield plain(found.model, "bold")
+    yield table(
+        ("breakpoint", "type", "shape of a row", "parameters"),
+        (
+            [
+                site.breakpoint,
+                site.type,
+                f"[{', '.join(map(str, site.shape))}]",
+                f"{site.parameters:,}",
+            ]
+            for site in found.sites
+        ),
+    )
+    if found.architecture is not None:
+        yield ""
+        yield plain(f"architecture {found.architecture}, {found.layers} layers", "bold")
+        yield table(("", ""), found.names.items())

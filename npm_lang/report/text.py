@@ -1,0 +1,41 @@
+"""Makes users' text, paths and numbers safe and short for a terminal."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from npm_lang.compiler.files import STDLIB
+from npm_lang.diagnostics import Span
+
+_BIDIRECTIONAL = [*range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+_CONTROLS = [*range(0x20), *range(0x7F, 0xA0), *_BIDIRECTIONAL]
+_ESCAPES = {code: chr(code).encode("unicode_escape").decode() for code in _CONTROLS}
+
+
+def printable(text: object) -> str:
+    """Control characters are spelled out, so that no text can move the cursor or fake a line."""
+    return str(text).translate(_ESCAPES)
+
+
+def path_text(path: Path) -> str:
+    return f"stdlib/{path.relative_to(STDLIB)}" if path.is_relative_to(STDLIB) else str(path)
+
+
+def place(span: Span) -> str:
+    return f"{path_text(span.source.path)}:{span.line}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def number(value: Any, *, signed: bool = False) -> str:
+    if isinstance(value, list):
+        shown = [number(item, signed=signed) for item in value[:6]] + ["…"] * (len(value) > 6)
+        return f"[{', '.join(shown)}]"
+    return "–" if value is None else f"{value:{'+' * (signed and value != 0)}.4g}"  # noqa: RUF001
+
+
+def percentage(value: Any) -> str:
+    return f"{value:{'+' * (value != 0)}.1%}" if isinstance(value, float) else number(value)

@@ -1,0 +1,1 @@
+"""Runs a schedule on the model, and yields records. Decides no outcome."""

@@ -1,0 +1,182 @@
+"""Supplies what edits write: constants, donors' activations and means, within a memory budget."""
+
+from __future__ import annotations
+
+import math
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from npm_lang.binding.bind import Bound
+from npm_lang.evidence.manifest import Site
+from npm_lang.evidence.records import Array
+from npm_lang.graph.nodes import Donor, Edit, Fill, Mean, Run
+from npm_lang.graph.passes.share_runs import Group
+from npm_lang.graph.rows import Rows
+from npm_lang.runtime.cells import columns
+from npm_lang.runtime.forward import Write, forward
+
+Captures = dict[Site, Tensor]
+
+
+class Activations:
+    """Keeps whole the donor runs that fit in the budget, and recomputes others batch by batch."""
+
+    def __init__(
+        self,
+        bound: Bound,
+        groups: Sequence[Group],
+        batches: Callable[[Rows], list[Array]],
+        budget: int,
+        *,
+        stop_early: bool,
+    ) -> None:
+        self.wanted: dict[Run, set[Site]] = defaultdict(set)
+        self._bound = bound
+        self._batches = batches
+        self._stop_early = stop_early
+        self._means: dict[Rows, dict[tuple[Mean, Site], Tensor | None]] = defaultdict(dict)
+        self._donors: set[Run] = set()
+        for task in (task for group in groups for task in group.tasks):
+            self._note_sources(task.run.edits)
+            for read in (read for target in task.targets for read in target.unedited_reads):
+                self._note_donor(Run(task.run.rows), read.site)
+        self._whole: dict[Run, tuple[Captures, Array]] = {}
+        self._recent: OrderedDict[tuple[Run, bytes], Captures] = OrderedDict()
+        self._room, room = budget // 3, budget - budget // 3
+        for run in sorted(self._donors, key=self._size):
+            if (room := room - self._size(run)) >= 0:
+                self._whole[run] = {}, np.zeros(len(run.rows), bool)
+
+    def values(self, edit: Edit, rows: Array, tokens: Array, batch: Array) -> Tensor:
+        """What an edit writes into some cells, whose `rows` count within `batch`."""
+        value, index = edit.value, columns(edit.elements)
+        if isinstance(value, Fill):
+            numbers = torch.as_tensor(value.numbers[index] if value.numbers.ndim else value.numbers)
+            return numbers.to(self._bound.network.device)
+        if isinstance(value, Mean):
+            return self._mean(value, edit.site)[:, index][value.groups[batch[rows], tokens]]
+        captures, places = self.of(value.run, value.rows[batch])
+        return captures[edit.site][:, :, index][places[rows], value.tokens[batch[rows], tokens]]
+
+    def writes(self, run: Run, batch: Array, rows: Array | None = None) -> list[Write]:
+        """A run's edits for a batch, or for some `rows` of it."""
+        found = []
+        chosen = np.arange(len(batch)) if rows is None else rows
+        for number, edit in enumerate(run.edits):
+            places, tokens = edit.cells.mask[batch[chosen]].nonzero()
+            is_own = 0 <= number - len(run.before) < len(run.own)
+            values = self.values(edit, chosen[places], tokens, batch)
+            found.append(Write(edit, places, tokens, values, is_own))
+        return found
+
+    def of(self, run: Run, numbers: Array) -> tuple[Captures, Array]:
+        """Captures that hold the given rows of a run, and where in them each row is."""
+        if run in self._whole:
+            captures, is_filled = self._whole[run]
+            for batch in () if is_filled[numbers].all() else self._batches(run.rows):
+                if not is_filled[batch].all() and np.isin(batch, numbers).any():
+                    self.keep(run, batch, self._compute(run, batch))
+            return captures, numbers
+        key = (run, numbers.tobytes())
+        if key not in self._recent:
+            self._remember(key, self._compute_any(run, numbers))
+        self._recent.move_to_end(key)
+        return self._recent[key], np.arange(len(numbers))
+
+    def keep(self, run: Run, batch: Array, captures: Captures) -> None:
+        """Takes over the captures of a pass, which must cover the sites `wanted` of its run."""
+        if run in self._whole:
+            whole, is_filled = self._whole[run]
+            _place(whole, {site: captures[site] for site in self.wanted[run]}, batch, run.rows.real)
+            is_filled[batch] = True
+        elif run in self._donors:
+            self._remember((run, batch.tobytes()), {s: captures[s] for s in self.wanted[run]})
+
+    def _compute(self, run: Run, batch: Array) -> Captures:
+        rows = [run.rows.table.rows[number] for number in batch]
+        writes, sites = self.writes(run, batch), self.wanted[run]
+        return forward(self._bound, rows, writes, sites, stop_early=self._stop_early).captures
+
+    def _compute_any(self, run: Run, numbers: Array) -> Captures:
+        """Rows of any lengths, in passes no larger than those that the run was packed into."""
+        captures: Captures = {}
+        for batch in self._batches(run.rows):
+            if len(places := np.flatnonzero(np.isin(numbers, batch))):
+                distinct, repeats = np.unique(numbers[places], return_inverse=True)
+                found = {site: flat[repeats] for site, flat in self._compute(run, distinct).items()}
+                real = run.rows.real[numbers, : run.rows.lengths[numbers].max()]
+                _place(captures, found, places, real)
+        return captures
+
+    def _remember(self, key: tuple[Run, bytes], captures: Captures) -> None:
+        self._room += _bytes(self._recent.pop(key, {})) - _bytes(captures)
+        while self._room < 0 and self._recent:
+            self._room += _bytes(self._recent.popitem(last=False)[1])
+        self._recent[key] = captures
+
+    def _mean(self, mean: Mean, site: Site) -> Tensor:
+        means = self._means[mean.over]
+        if (found := means[mean, site]) is None:
+            means.update(self._average(mean.over, list(means)))
+            return self._mean(mean, site)
+        return found
+
+    def _average(
+        self, over: Rows, asked: list[tuple[Mean, Site]]
+    ) -> dict[tuple[Mean, Site], Tensor]:
+        """All means over the same rows in one sweep, summed in float64."""
+        run, device = Run(over), self._bound.network.device
+        sums = {
+            (mean, site): torch.zeros(
+                mean.donor_groups.max() + 1, math.prod(site.features), dtype=torch.float64
+            )
+            for mean, site in asked
+        }
+        for batch in self._batches(over):
+            if run in self._whole:
+                captures, places = self.of(run, batch)
+            else:
+                captures, places = self._compute(run, batch), np.arange(len(batch))
+            for (mean, site), total in sums.items():
+                rows, tokens = (mean.donor_groups[batch] >= 0).nonzero()
+                groups = torch.from_numpy(mean.donor_groups[batch[rows], tokens])
+                total.index_add_(0, groups, captures[site][places[rows], tokens].cpu().double())
+        for (mean, _), total in sums.items():
+            counts = np.bincount(mean.donor_groups[mean.donor_groups >= 0])
+            total /= torch.from_numpy(counts)[:, None]
+        return {key: total.to(device, self._bound.network.dtype) for key, total in sums.items()}
+
+    def _note_sources(self, edits: Iterable[Edit]) -> None:
+        for edit in edits:
+            if isinstance(edit.value, Mean):
+                self._means[edit.value.over][edit.value, edit.site] = None
+                self.wanted[Run(edit.value.over)].add(edit.site)
+            elif isinstance(edit.value, Donor):
+                self._note_donor(edit.value.run, edit.site)
+
+    def _note_donor(self, run: Run, site: Site) -> None:
+        self.wanted[run].add(site)
+        if run not in self._donors:
+            self._donors.add(run)
+            self._note_sources(run.edits)
+
+    def _size(self, run: Run) -> int:
+        cells = (run.rows.everywhere(site).mask.size for site in self.wanted[run])
+        sizes = (math.prod(site.features) for site in self.wanted[run])
+        return sum(map(int.__mul__, cells, sizes)) * self._bound.network.dtype.itemsize
+
+
+def _place(whole: Captures, part: Captures, rows: Array, real: Array) -> None:
+    for site, flat in part.items():
+        if site not in whole:
+            width = 1 if site.token_axis is None else real.shape[1]
+            whole[site] = flat.new_zeros(len(real), width, flat.shape[2])
+        whole[site][rows, : flat.shape[1]] = flat
+
+
+def _bytes(captures: Captures) -> int:
+    return sum(flat.nbytes for flat in captures.values())

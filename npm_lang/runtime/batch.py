@@ -1,0 +1,134 @@
+"""Runs the tasks of one group on one batch of rows: by replay where it can, else by real passes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from attrs import Factory, define, frozen
+
+from npm_lang.binding.bind import Bound
+from npm_lang.evidence.manifest import Site
+from npm_lang.evidence.records import Array
+from npm_lang.graph.nodes import Expression, Run
+from npm_lang.graph.passes.share_runs import Group, Task
+from npm_lang.graph.rows import Rows
+from npm_lang.runtime.activations import Activations
+from npm_lang.runtime.forward import Observed, forward
+from npm_lang.runtime.tape.program import Program
+from npm_lang.runtime.tape.record import Unreplayable
+from npm_lang.runtime.tape.recorder import Recorder
+from npm_lang.runtime.tape.replay import Replay
+from npm_lang.runtime.targets import BatchTargets, reader
+
+
+@frozen(eq=False)
+class Result:
+    """Of one task, for the rows of one batch."""
+
+    task: Task
+    values: dict[Expression, Array]
+    changed: Array
+
+
+@define
+class Engine:
+    """What all batches of one execution share."""
+
+    bound: Bound
+    activations: Activations
+    budget: int
+    is_optimized: bool
+    # For each target, how far rounding can move it. Only half precision fills this.
+    noise: dict[Expression, float] = Factory(dict)
+    # Why a tape could not be used, if that happened.
+    unreplayable: str | None = None
+
+    @property
+    def epsilon(self) -> float:
+        return torch.finfo(self.bound.network.dtype).eps
+
+    @property
+    def is_half_precision(self) -> bool:
+        return self.bound.network.dtype.itemsize < 4
+
+    def note_noise(self, target: Expression, noise: float) -> None:
+        self.noise[target] = max(self.noise.get(target, 0.0), noise)
+
+
+class Batch:
+    def __init__(self, engine: Engine, rows: Rows, numbers: Array) -> None:
+        self.engine = engine
+        self.rows = rows
+        self.numbers = numbers
+        self.targets = BatchTargets(engine.bound, engine.activations, rows, numbers)
+
+    def run(self, group: Group) -> Iterator[Result]:
+        """Yields each task's result once."""
+        pending = dict.fromkeys(group.tasks)
+        if self.engine.is_optimized and group.variants and not self.engine.unreplayable:
+            try:
+                for result in self._replay(group):
+                    del pending[result.task]
+                    yield result
+            except Unreplayable as failure:
+                self.engine.unreplayable = str(failure)
+        for task in pending:
+            observed = self._observe(task.run, task.targets)
+            yield Result(task, self._evaluate(task.targets, observed), observed.changed)
+
+    def _replay(self, group: Group) -> Iterator[Result]:
+        engine, variants = self.engine, group.variants
+        targets = list(dict.fromkeys(target for task in group.tasks for target in task.targets))
+        recorder = Recorder({edit.site for task in variants for edit in task.run.own})
+        observed = self._observe(group.reference, targets, recorder)
+        reference = self._evaluate(targets, observed)
+        for task in group.tasks:
+            if not task.run.own:
+                yield Result(task, {t: reference[t] for t in task.targets}, observed.changed)
+        if recorder.failure:
+            raise Unreplayable(recorder.failure)
+        asked = dict.fromkeys(target for task in variants for target in task.targets)
+        program = Program(
+            recorder.tape,
+            self.numbers,
+            int(self.rows.lengths[self.numbers].max()),
+            [read for target in asked for read in target.reads],
+            partial(engine.activations.values, batch=self.numbers),
+        )
+        for done in Replay(program, self.targets, observed.captures, engine.budget).run(variants):
+            values = {target: reference[target].copy() for target in done.task.targets}
+            for target, (rows, differing) in done.values.items():
+                values[target][rows] = differing
+            yield Result(done.task, values, done.changed)
+
+    def _observe(
+        self, run: Run, targets: Sequence[Expression], recorder: Recorder | None = None
+    ) -> Observed:
+        activations = self.engine.activations
+        observed = forward(
+            self.engine.bound,
+            [self.rows.table.rows[number] for number in self.numbers],
+            activations.writes(run, self.numbers),
+            sites_read(targets) | activations.wanted.get(run, set()),
+            stop_early=self.engine.is_optimized,
+            recorder=recorder,
+        )
+        activations.keep(run, self.numbers, observed.captures)
+        return observed
+
+    def _evaluate(
+        self, targets: Sequence[Expression], observed: Observed
+    ) -> dict[Expression, Array]:
+        every = np.arange(len(self.numbers))
+        read, known = reader(observed.captures, every), dict[Expression, torch.Tensor]()
+        for target in targets if self.engine.is_half_precision else ():
+            noise = self.targets.sensitivity(target, every, read, self.engine.epsilon)
+            self.engine.note_noise(target, noise)
+        return {t: self.targets.evaluate(t, every, read, known).cpu().numpy() for t in targets}
+
+
+def sites_read(targets: Sequence[Expression]) -> set[Site]:
+    return {read.site for target in targets for read in target.reads}

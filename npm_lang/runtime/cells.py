@@ -1,0 +1,59 @@
+"""Moves between a site's own tensor and the flat form [rows, tokens, elements]."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from npm_lang.evidence.manifest import Site
+from npm_lang.evidence.records import Array
+from npm_lang.graph.nodes import Read
+from npm_lang.graph.units import element_indices
+
+# Changes this small, relative to the values, are what another batch size alone would cause.
+_ROUNDING_STEPS = {torch.float32: 64, torch.float64: 64}
+
+
+def flattened(tensor: Tensor, site: Site) -> Tensor:
+    """Always a copy, so that what the model later does in place cannot reach it."""
+    if site.token_axis is None:
+        moved = tensor.movedim(site.batch_axis, 0).unsqueeze(1)
+    else:
+        moved = tensor.movedim((site.batch_axis, site.token_axis), (0, 1))
+    return moved.clone(memory_format=torch.contiguous_format).view(*moved.shape[:2], -1)
+
+
+def unflattened(flat: Tensor, site: Site, like: Tensor) -> Tensor:
+    """A new tensor with the strides of `like`, on which the model's own `view` calls still work."""
+    shaped = flat.view(*flat.shape[:2], *site.features)
+    if site.token_axis is None:
+        return torch.empty_like(like).copy_(shaped.squeeze(1).movedim(0, site.batch_axis))
+    return torch.empty_like(like).copy_(shaped.movedim((0, 1), (site.batch_axis, site.token_axis)))
+
+
+@lru_cache(maxsize=256)
+def columns(elements: int) -> slice | Array:
+    return element_indices(elements)
+
+
+def read_cells(flat: Tensor, rows: Array, tokens: Array, read: Read) -> Tensor:
+    """Shaped [rows, tokens, elements]. `tokens` has -1 for padding."""
+    values = flat[:, :, columns(read.elements)][rows[:, None], tokens.clip(0)]
+    if tokens.min() < 0:
+        values[(tokens < 0).nonzero()] = 0
+    return values
+
+
+def overwrite(data: Tensor, slots: Array, elements: int, new: Tensor) -> Array:
+    """Writes into the rows `slots` of `data`, and says which of them really changed."""
+    index = columns(elements)
+    place = (slots, index) if isinstance(index, slice) else (slots[:, None], index)
+    old = data[place]
+    data[place] = new = new.to(data.dtype)
+    if not data.is_floating_point():
+        return (old != new).any(1).cpu().numpy()
+    rounding = torch.finfo(data.dtype).eps * _ROUNDING_STEPS.get(data.dtype, 2)
+    is_same = (new - old).abs().amax(1) <= rounding * old.abs().amax(1).nan_to_num(posinf=0)
+    return (~is_same).cpu().numpy()

@@ -1,0 +1,84 @@
+"""Recomputes a sample of the optimised results with real hooked passes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import evolve
+
+from npm_lang.evidence.records import Array
+from npm_lang.graph.nodes import Expression
+from npm_lang.runtime.batch import Batch, Result, sites_read
+from npm_lang.runtime.forward import forward
+from npm_lang.runtime.targets import reader
+
+# How many rounding steps of the model's numbers two right computations may differ by.
+_STEPS = 512
+_HALF_PRECISION_STEPS = 8
+
+Sample = tuple[Result, int]
+
+
+class Disagreement(Exception):
+    pass
+
+
+class SelfCheck:
+    """Checks one row of each claim's subject and of a variant per site, and one row unbatched."""
+
+    def __init__(self) -> None:
+        self._covered: set[object] = set()
+
+    def check(self, batch: Batch, results: Sequence[Result]) -> None:
+        if batch.rows not in self._covered:
+            self._covered.add(batch.rows)
+            # The shortest row, which has the most padding.
+            _compare(batch, [(results[0], 0)], to_the_end=True)
+        if batch.engine.unreplayable:
+            return
+        samples = []
+        for result in results:
+            run = result.task.run
+            duties = {(run.reference, edit.site) for edit in run.own}
+            duties |= {run} if result.task.is_subject else set()  # type: ignore[arg-type]
+            if result.changed.any() and not duties <= self._covered:
+                self._covered |= duties
+                samples.append((result, int(result.changed.argmax())))
+        for start in range(0, len(samples), len(batch.numbers)):
+            _compare(batch, samples[start : start + len(batch.numbers)], to_the_end=False)
+
+
+def _compare(batch: Batch, samples: Sequence[Sample], *, to_the_end: bool) -> None:
+    """One pass for all samples, each row under its own edits."""
+    engine, rows = batch.engine, np.array([row for _, row in samples])
+    writes = [
+        evolve(write, rows=write.rows + job)
+        for job, (result, _) in enumerate(samples)
+        for write in engine.activations.writes(result.task.run, batch.numbers, rows[job : job + 1])
+    ]
+    targets = list(dict.fromkeys(target for result, _ in samples for target in result.values))
+    sites = sites_read(targets) | ({engine.bound.manifest.model.output} if to_the_end else set())
+    table_rows = [batch.rows.table.rows[number] for number in batch.numbers[rows]]
+    captures = forward(engine.bound, table_rows, writes, sites, stop_early=not to_the_end).captures
+    read = reader(captures, np.arange(len(rows)))
+    steps = _HALF_PRECISION_STEPS if engine.is_half_precision else _STEPS
+    for target in targets:
+        known = batch.targets.unembedded_by_model(target, rows, captures) if to_the_end else {}
+        plain = batch.targets.evaluate(target, rows, read, known).cpu().numpy()
+        gap = _largest_gap(target, samples, plain)
+        if gap > 0 and gap > batch.targets.sensitivity(target, rows, read, steps * engine.epsilon):
+            raise Disagreement(f"an optimised value was off by {gap:.3g}")
+        if engine.is_half_precision:
+            engine.note_noise(target, gap)
+
+
+def _largest_gap(target: Expression, samples: Sequence[Sample], plain: Array) -> float:
+    gap = 0.0
+    for (result, row), expected in zip(samples, plain, strict=True):
+        if target in result.values:
+            found, is_finite = result.values[target][row], np.isfinite(expected)
+            if (np.isfinite(found) != is_finite).any():
+                return np.inf
+            gap = max(gap, float(np.abs(found[is_finite] - expected[is_finite]).max(initial=0)))
+    return gap

@@ -1,0 +1,146 @@
+"""Replays a batch's variants in chunks, and reads their targets."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from attrs import frozen
+from torch import Tensor
+
+from npm_lang.evidence.records import Array
+from npm_lang.graph.nodes import Expression, Read, Run
+from npm_lang.graph.passes.share_runs import Task
+from npm_lang.runtime.activations import Captures
+from npm_lang.runtime.cells import columns, read_cells
+from npm_lang.runtime.tape.attention import AttentionStep
+from npm_lang.runtime.tape.program import Program
+from npm_lang.runtime.tape.state import State
+from npm_lang.runtime.tape.steps import WholeStep
+from npm_lang.runtime.targets import BatchTargets
+
+# On a CPU, a chunk's widest tensor should stay in cache, with enough cells for a fast product.
+_CACHED_BYTES = 12 * 2**20
+_FAST_PRODUCT_CELLS = 512
+# About how many of the widest tensors are alive at once.
+_TEMPORARIES = 8
+# Attention pads every variant's rows to the fullest one.
+_MOST_PADDING = 4
+_MOST_MASK_CELLS = 2**21
+
+
+@frozen(eq=False)
+class Replayed:
+    task: Task
+    changed: Array
+    # For each target, the rows that differ from the reference run, and their values.
+    values: dict[Expression, tuple[Array, Array]]
+
+
+class Replay:
+    def __init__(
+        self, program: Program, targets: BatchTargets, captures: Captures, budget: int
+    ) -> None:
+        self._program = program
+        self._targets = targets
+        self._captures = captures
+        self._budget = budget
+        self._order = {site: number for number, site in enumerate(program.sites)}
+        self._attention = next((s for s in program.steps if isinstance(s, AttentionStep)), None)
+        self._mixes_tokens = any(isinstance(step, WholeStep) for step in program.steps)
+        self._rows, self._tokens = program.grid
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[Replayed]:
+        for chunk in self._chunks(tasks):
+            state = self._start([task.run for task in chunk])
+            self._program.run(state)
+            replayed = [Replayed(task, state.changed[n], {}) for n, task in enumerate(chunk)]
+            variants_of: dict[Expression, list[int]] = defaultdict(list)
+            for variant, task in enumerate(chunk):
+                for target in task.targets:
+                    variants_of[target].append(variant)
+            for target, variants in variants_of.items():
+                self._evaluate(target, np.array(variants), state, replayed)
+            yield from replayed
+
+    def _start(self, variants: list[Run]) -> State:
+        return State(self._program.tape, variants, np.zeros((len(variants), self._rows), bool))
+
+    def _chunks(self, tasks: Sequence[Task]) -> Iterator[list[Task]]:
+        most = self._most_cells(tasks)
+        chunk: list[Task] = []
+        cells = fullest = 0
+        for task in sorted(tasks, key=self._neighbourhood):
+            reached = self._reach(task.run).sum(1)
+            cells, fullest = cells + reached.sum(), max(fullest, reached.max())
+            rows = (len(chunk) + 1) * self._rows
+            is_padded = self._attention is not None and rows * fullest > _MOST_PADDING * most
+            is_full = cells > most or is_padded or rows * self._tokens > _MOST_MASK_CELLS
+            if chunk and (is_full or len(task.run.before) != len(chunk[0].run.before)):
+                yield chunk
+                chunk, cells, fullest = [], reached.sum(), reached.max()
+            chunk.append(task)
+        yield chunk
+
+    def _neighbourhood(self, task: Task) -> tuple[int, str, int]:
+        """Variants that share a donor and start near each other go together."""
+        own = task.run.own
+        donor = own[0].value.text.rpartition(" ")[0]
+        return len(task.run.before), donor, min(self._order[edit.site] for edit in own)
+
+    def _most_cells(self, tasks: Sequence[Task]) -> int:
+        layouts = self._program.layouts
+        widest = max(math.prod(v.shape) // math.prod(layout.grid) for v, layout in layouts.items())
+        targets = {target for task in tasks for target in task.targets}
+        read = max(math.prod(part.shape) for target in targets for part in target.parts())
+        fitting = self._budget // (_TEMPORARIES * 4 * max(widest, read))
+        is_on_cpu = next(iter(self._program.sites.values())).node.before.is_cpu
+        preferred = max(_CACHED_BYTES // (4 * widest), _FAST_PRODUCT_CELLS * (self._tokens > 1))
+        return max(1, min(fitting, preferred) if is_on_cpu else fitting)
+
+    def _reach(self, variant: Run) -> Array:
+        """About which cells the variant will change. This only sizes chunks."""
+        reached = np.zeros((self._rows, self._tokens), bool)
+        for site in {edit.site for edit in variant.own}:
+            step = self._program.sites[site]
+            if self._attention is None:
+                reached |= step.edited_cells(variant)
+                continue
+            state = self._start([variant])
+            step.run(state, np.ones(step.node.before.shape[:2], bool))
+            for changes in state.changes.values():
+                reached |= changes.cells.mask[0]
+        if self._attention is not None:
+            return self._attention.reach(reached[None])[0] | reached
+        return reached | (reached.any(1, keepdims=True) & self._mixes_tokens)
+
+    def _evaluate(
+        self, target: Expression, variants: Array, state: State, replayed: list[Replayed]
+    ) -> None:
+        differs = np.zeros((len(variants), self._rows), bool)
+        for read in target.reads:
+            step = self._program.sites.get(read.site)
+            if step is not None and step.node.output in state.changes:
+                differs |= state.changes[step.node.output].cells.mask[variants].any(2)
+        chosen, rows = differs.nonzero()
+        if len(rows):
+            read_changed = partial(self._read, state, variants[chosen], rows)
+            values = self._targets.evaluate(target, rows, read_changed).cpu().numpy()
+            bounds = np.searchsorted(chosen, np.arange(len(variants) + 1))
+            for variant, start, end in zip(variants, bounds, bounds[1:], strict=False):
+                replayed[variant].values[target] = rows[start:end], values[start:end]
+
+    def _read(
+        self, state: State, variants: Array, rows: Array, read: Read, tokens: Array
+    ) -> Tensor:
+        values = read_cells(self._captures[read.site], rows, tokens, read)
+        step = self._program.sites.get(read.site)
+        if step is not None and (changes := state.changes.get(step.node.output)):
+            slots = changes.cells.slots[variants[:, None], rows[:, None], tokens]
+            places = ((slots >= 0) & (tokens >= 0)).nonzero()
+            data = changes.data.reshape(len(changes.data), -1)
+            values[places] = data[:, columns(read.elements)][slots[places]]
+        return values

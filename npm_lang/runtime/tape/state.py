@@ -1,0 +1,73 @@
+"""The changes of a chunk of variants, as they flow through a tape."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from attrs import Factory, define
+from torch import Tensor
+
+from npm_lang.evidence.records import Array
+from npm_lang.graph.nodes import Run
+from npm_lang.runtime.tape.layout import CellSet, Changes, Layout
+from npm_lang.runtime.tape.record import Tape, Value
+
+
+@define
+class State:
+    tape: Tape
+    variants: Sequence[Run]
+    # Shaped [variants, rows]: where a variant's own edits changed a value.
+    changed: Array
+    changes: dict[Value, Changes] = Factory(dict)
+
+    def changed_cells(self, values: Sequence[Value], needed: Array) -> CellSet | None:
+        """The needed cells in which any of the values differs."""
+        sets = [self.changes[value].cells for value in values if value in self.changes]
+        if not sets:
+            return None
+        mask = np.logical_or.reduce([cells.mask for cells in sets]) & needed
+        return CellSet.reusing(mask, sets) if mask.any() else None
+
+    def at(self, value: Value, layout: Layout, cells: CellSet) -> Tensor:
+        """The value in the given cells, changed or not, shaped [cells, …]."""
+        changes = self.changes.get(value)
+        if changes is not None and (covered := covering(changes, cells)) is not None:
+            return covered
+        return patched(layout.by_cell(self.tape.tensor(value)), changes, cells)
+
+    def whole(self, value: Value, layout: Layout, variant: int) -> Tensor:
+        """The full tensor of one variant."""
+        tensor, changes = self.tape.tensor(value), self.changes.get(value)
+        if changes is not None and changes.cells.mask[variant].any():
+            rows, tokens = changes.cells.mask[variant].nonzero()
+            tensor = tensor.clone()
+            layout.by_cell(tensor)[rows, tokens] = changes.data[
+                changes.cells.slots[variant, rows, tokens]
+            ]
+        return tensor
+
+
+def covering(changes: Changes, cells: CellSet) -> Tensor | None:
+    if changes.cells is cells:
+        return changes.data
+    slots = changes.cells.slots[cells.index]
+    return changes.data[slots] if slots.min() >= 0 else None
+
+
+def patched(reference: Tensor, changes: Changes | None, cells: CellSet) -> Tensor:
+    """A new tensor of the reference's cells, [rows, tokens, …], with the changes among them."""
+    data = reference[cells.index[1], cells.index[2]]
+    if changes is not None:
+        slots = changes.cells.slots[cells.index]
+        present = np.flatnonzero(slots >= 0)
+        source = changes.data if len(present) == len(changes.data) else changes.data[slots[present]]
+        data[present] = source.reshape(-1, *data.shape[1:])
+    return data
+
+
+def differing(data: Tensor, reference: Tensor) -> Array:
+    """For each entry of the first axis, whether any bit of it may differ."""
+    return torch.ne(data, reference).reshape(len(data), -1).any(1).cpu().numpy()

@@ -1,0 +1,172 @@
+"""Evaluates target expressions on what a pass has read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from npm_lang.binding.bind import Bound
+from npm_lang.compiler.values import ARITHMETIC, COMPARISONS
+from npm_lang.evidence.records import Array
+from npm_lang.graph.nodes import Expression, Read, Run
+from npm_lang.graph.rows import Rows
+from npm_lang.runtime.activations import Activations, Captures
+from npm_lang.runtime.cells import read_cells
+
+# Gives a read's values at the given tokens, shaped [jobs, tokens, elements].
+Reader = Callable[[Read, Array], Tensor]
+
+_LEAVES = {"read", "unembed", "unembed_column"}
+_JITTERS = 4
+
+
+def reader(captures: Captures, places: Array) -> Reader:
+    return lambda read, tokens: read_cells(captures[read.site], places, tokens, read)
+
+
+class BatchTargets:
+    """Evaluates targets for jobs on one batch. A job's `rows` entry counts within the batch."""
+
+    def __init__(self, bound: Bound, activations: Activations, rows: Rows, batch: Array) -> None:
+        self._bound = bound
+        self._activations = activations
+        self._baseline = Run(rows)
+        self._batch = batch
+        self._dtype = torch.promote_types(bound.network.dtype, torch.float32)
+        self._unedited: dict[Expression, Tensor] = {}
+
+    def evaluate(
+        self,
+        target: Expression,
+        rows: Array,
+        read: Reader,
+        known: dict[Expression, Tensor] | None = None,
+    ) -> Tensor:
+        """`known` holds parts that have values already, and gains the others."""
+        known = {} if known is None else known
+        if target not in known:
+            operand = partial(self.evaluate, rows=rows, read=read, known=known)
+            known[target] = self._apply(target, rows, read, operand).to(self._dtype)
+        return known[target]
+
+    def sensitivity(self, target: Expression, rows: Array, read: Reader, relative: float) -> float:
+        """How far the target moves when the model's numbers move by a share of their largest."""
+        known: dict[Expression, Tensor] = {}
+        exact = self.evaluate(target, rows, read, known)
+        leaves = {part: known[part] for part in known if part.op in _LEAVES}
+        generator, worst = torch.Generator().manual_seed(0), relative * _largest(exact)
+        for _ in range(_JITTERS):
+            moved = {
+                part: value + relative * _largest(value) * _signs(value, generator)
+                for part, value in leaves.items()
+            }
+            worst = max(worst, _largest(self.evaluate(target, rows, read, moved) - exact))
+        return worst
+
+    def unembedded_by_model(
+        self, target: Expression, rows: Array, captures: Captures
+    ) -> dict[Expression, Tensor]:
+        """The target's unembedding parts, taken from the model's real output."""
+        output, known = captures[self._bound.manifest.model.output], {}
+        for part in target.parts():
+            if part.op in _LEAVES - {"read"}:
+                tokens = part.operands[0].payload.tokens[self._batch[rows]]
+                logits = output[np.arange(len(rows))[:, None], tokens].to(self._dtype)
+                if part.op == "unembed_column":
+                    index = self.evaluate(part.operands[1], rows, reader({}, rows))
+                    logits = _pick(logits[:, 0], index)
+                known[part] = logits.reshape(len(rows), *part.shape)
+        return known
+
+    def _apply(
+        self, target: Expression, rows: Array, read: Reader, value: Callable[[Expression], Tensor]
+    ) -> Tensor:
+        numbers = self._batch[rows]
+        if target.op == "read":
+            values = read(target.payload, target.payload.tokens[numbers])
+            return values.reshape(len(rows), *target.shape)
+        if target.op == "rows":
+            return torch.from_numpy(target.payload[numbers]).to(self._bound.network.device)
+        if target.op == "unedited":
+            return self._from_unedited(target.operands[0])[rows]
+        operands = [value(operand) for operand in target.operands]
+        if target.op in _LEAVES:
+            return self._unembed(*operands)
+        if target.op in _FUNCTIONS:
+            return _FUNCTIONS[target.op](*operands)
+        left, right = (
+            x.reshape(*x.shape, *[1] * (len(target.shape) + 1 - x.ndim)) for x in operands
+        )
+        if target.op in ARITHMETIC:
+            result: Tensor = ARITHMETIC[target.op](left, right)
+            return result
+        return _unless_broken((COMPARISONS | _LOGIC)[target.op](left, right), left, right)
+
+    def _from_unedited(self, expression: Expression) -> Tensor:
+        if expression not in self._unedited:
+            read = reader(*self._activations.of(self._baseline, self._batch))
+            self._unedited[expression] = self.evaluate(
+                expression, np.arange(len(self._batch)), read
+            )
+        return self._unedited[expression]
+
+    def _unembed(self, hidden: Tensor, index: Tensor | None = None) -> Tensor:
+        layer = self._bound.network.modules[self._bound.manifest.model.unembedding or ""]
+        assert isinstance(layer, nn.Linear)
+        if index is None:
+            return nn.functional.linear(hidden.to(layer.weight.dtype), layer.weight, layer.bias)
+        chosen = index.nan_to_num().long()
+        logits = (hidden * layer.weight[chosen]).sum(-1)
+        if layer.bias is not None:
+            logits = logits + layer.bias[chosen]
+        return _unless_broken(logits.to(layer.weight.dtype), index)
+
+
+def _unless_broken(result: Tensor, *sources: Tensor) -> Tensor:
+    """A comparison or a choice would otherwise turn NaN into an innocent number."""
+    for source in sources:
+        result = torch.where(source.isfinite(), result, torch.nan)
+    return result
+
+
+def _pick(values: Tensor, index: Tensor) -> Tensor:
+    chosen = values[torch.arange(len(values)), index.nan_to_num().long()]
+    return _unless_broken(chosen, index.reshape(-1, *[1] * (chosen.ndim - 1)))
+
+
+def _margin(logits: Tensor, index: Tensor) -> Tensor:
+    others = logits.scatter(1, index.nan_to_num().long()[:, None], -torch.inf)
+    return _pick(logits, index) - others.amax(1)
+
+
+def _kl(unedited: Tensor, edited: Tensor) -> Tensor:
+    # In float64, because the terms of a small divergence cancel almost wholly.
+    log_p, log_q = (logits.double().log_softmax(1) for logits in (unedited, edited))
+    return torch.where(log_p == -torch.inf, 0, log_p.exp() * (log_p - log_q)).sum(1)
+
+
+def _largest(values: Tensor) -> float:
+    return float(values.nan_to_num(0, 0, 0).abs().max())
+
+
+def _signs(like: Tensor, generator: torch.Generator) -> Tensor:
+    return (torch.randint(2, like.shape, generator=generator) * 2 - 1).to(like)
+
+
+_LOGIC = {"and": torch.logical_and, "or": torch.logical_or}
+_FUNCTIONS: dict[str, Callable[..., Tensor]] = {
+    "pick": _pick,
+    "margin": _margin,
+    "kl": _kl,
+    "argmax": lambda logits: _unless_broken(logits.argmax(1), logits.amax(1)),
+    "log_softmax": lambda logits: logits.log_softmax(1),
+    "sum_of_squares": lambda values: values.square().flatten(1).sum(1),
+    "not": lambda value: _unless_broken(value == 0, value),
+    "exp": torch.exp,
+    "sqrt": torch.sqrt,
+    "negate": torch.neg,
+}
