@@ -77,9 +77,8 @@ def main() -> None:
     with torch.inference_mode():
         model(ids([PROMPT]))
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, median of {repeats}")
-    print(
-        "| sweep | hand-tuned, s | npm-lang, s | ratio | largest difference |\n|---|---|---|---|---|"
-    )
+    print("| sweep | hand-tuned, s | npm-lang, s | ratio | largest difference |")
+    print("|---|---|---|---|---|")
     for title, (units, sweep) in SWEEPS.items():
         runs = [(timed(by_hand, sweep), timed(by_script, units)) for _ in range(repeats)]
         theirs, ours = (statistics.median(run[side][0] for run in runs) for side in (0, 1))

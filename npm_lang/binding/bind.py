@@ -25,6 +25,8 @@ from npm_lang.evidence.manifest import Manifest, Model, Module
 
 # These say where a model came from or how it is called, not what it computes.
 _INCIDENTAL = {"_name_or_path", "transformers_version", "use_cache", "dtype"}
+# A text of any length shows the same sites.
+_PROBED_TOKENS = 4
 
 
 @frozen
@@ -133,6 +135,8 @@ def _probe(plan: Plan, network: Network, inputs: Inputs, table: Table) -> Probe:
     inputs.check_shapes(table, row, is_sequence=True)
     other = next((other for other in table.rows if other.input_id != row.input_id), row)
     samples = [inputs.batch([chosen])[0][0] for chosen in (row, other)]
+    if network.reads_text:
+        samples = [sample[:_PROBED_TOKENS] for sample in samples]
     span = plan.model.span if plan.model else None
     try:
         return probe(network, samples[0], samples[1], span)

@@ -115,7 +115,9 @@ class Replay:
                 reached |= changes.cells.mask[0]
         if self._attention is not None:
             return self._attention.reach(reached[None])[0] | reached
-        return reached | (reached.any(1, keepdims=True) & self._mixes_tokens)
+        if self._mixes_tokens:
+            reached |= reached.any(1, keepdims=True)
+        return reached
 
     def _evaluate(
         self, target: Expression, variants: Array, state: State, replayed: list[Replayed]
