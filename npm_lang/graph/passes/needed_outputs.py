@@ -15,9 +15,11 @@ def needed_outputs(measurements: Iterable[Measurement], model: Model) -> list[Me
     sites = {site.side: site for site in model.sites if site.module == model.unembedding}
     if not sites or sites["input"].shape is None or len(model.output.features) != 1:
         return list(measurements)
+    # The logits may pass through more sites, such as the output of a module around the layer.
+    bypassed = set(model.sites[model.sites.index(sites["output"]) :])
     return [
         measurement
-        if any(edit.site == sites["output"] for edit in measurement.runs[0].edits)
+        if any(edit.site in bypassed for edit in measurement.runs[0].edits)
         else evolve(measurement, target=_rewrite(measurement.target, model.output, sites["input"]))
         for measurement in measurements
     ]
