@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
@@ -16,7 +17,8 @@ from npm_lang.evidence.digests import digest, digest_bytes
 # Their code is identified by its version, which every record holds.
 _LIBRARIES = {"torch", "transformers", "npm_lang", "builtins"}
 _BOOKKEEPING = {*vars(nn.Module()), "name_or_path", "_is_hf_initialized"}
-_MAX_DEPTH = 4
+_CLASS_BOOKKEEPING = ("__", "_abc_")
+_MAX_DEPTH = 5
 
 
 def model_digest(model: nn.Module, *context: object) -> str:
@@ -45,10 +47,41 @@ def _is_library(thing: object) -> bool:
     return (getattr(thing, "__module__", None) or "").partition(".")[0] in _LIBRARIES
 
 
-def _class_sources(kind: type) -> list[object]:
+def _class_sources(kind: type, depth: int = _MAX_DEPTH) -> list[object]:
     own = [base for base in kind.__mro__ if not _is_library(base)]
-    methods = [m for base in own for m in vars(base).values() if isinstance(m, FunctionType)]
-    return [kind.__qualname__, [_describe(method, _MAX_DEPTH) for method in methods]]
+    members = [
+        [name, _describe(member, depth)]
+        for base in own
+        for name, member in vars(base).items()
+        if isinstance(member, FunctionType) or not name.startswith(_CLASS_BOOKKEEPING)
+    ]
+    return [kind.__qualname__, members]
+
+
+def _reads(function: FunctionType) -> dict[str, Any]:
+    """The globals and enclosed variables that a function names, also in its inner functions."""
+    found, codes = dict[str, Any](), [function.__code__]
+    for code in codes:
+        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+        found |= {n: function.__globals__[n] for n in code.co_names if n in function.__globals__}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # the variable has no value yet
+            found[name] = cell.cell_contents
+    return found
+
+
+def _describe_function(function: FunctionType, depth: int) -> object:
+    """With every function of its own file that it reaches, however long the chain of calls."""
+    reached, described = [function], []
+    for current in reached:
+        reads = _reads(current)
+        for name, read in reads.items():
+            if isinstance(read, FunctionType) and read.__globals__ is function.__globals__:
+                reached += [read] * (read not in reached)
+                reads[name] = reached.index(read)
+        parts = [current.__code__, current.__defaults__, current.__kwdefaults__, reads]
+        described.append([_describe(part, depth) for part in parts])
+    return described
 
 
 def _describe(value: object, depth: int) -> object:
@@ -57,9 +90,13 @@ def _describe(value: object, depth: int) -> object:
         return repr(value)
     if isinstance(value, Tensor):
         return _tensor_digest(value)
-    if depth == 0 or isinstance(value, nn.Module):
+    if depth == 0:
         return type(value).__qualname__
     match value:
+        case nn.Module():
+            # Such as a steering layer that only a hook holds.
+            tensors = [*value.parameters(), *value.buffers()]
+            return [type(value).__qualname__, [_tensor_digest(tensor) for tensor in tensors]]
         case dict():
             return {str(key): _describe(item, depth - 1) for key, item in value.items()}
         case list() | tuple():
@@ -71,9 +108,11 @@ def _describe(value: object, depth: int) -> object:
         case MethodType():
             return _describe([value.__func__, value.__self__], depth - 1)
         case FunctionType() if not _is_library(value):
-            seen = inspect.getclosurevars(value)
-            reads = [value.__code__, value.__defaults__, dict(seen.nonlocals), dict(seen.globals)]
-            return [_describe(item, depth - 1) for item in reads]
+            return _describe_function(value, depth - 1)
+        case staticmethod() | classmethod():
+            return _describe(value.__func__, depth)
+        case property():
+            return _describe(value.fget, depth)
         case CodeType():
             # Bytecode, because a class defined in a notebook has no source file.
             return [value.co_code.hex(), value.co_names, _describe(value.co_consts, _MAX_DEPTH)]
@@ -82,4 +121,5 @@ def _describe(value: object, depth: int) -> object:
     if inspect.ismodule(value) or inspect.isclass(value) or inspect.isroutine(value):
         return getattr(value, "__name__", "")
     state = {} if _is_library(type(value)) else getattr(value, "__dict__", {})
-    return [_class_sources(type(value)) if depth > 2 else "", _describe(state, depth - 1)]
+    code = _class_sources(type(value), depth - 1) if depth > 2 else ""
+    return [code, _describe(state, depth - 1)]
