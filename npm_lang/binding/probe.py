@@ -9,6 +9,7 @@ import torch
 from attrs import Factory, define, frozen
 from torch import Tensor, nn
 
+from npm_lang.binding.branching import branches_on_values
 from npm_lang.binding.containers import tensors_in
 from npm_lang.binding.network import Network
 from npm_lang.diagnostics import Span, error
@@ -57,12 +58,30 @@ def probe(network: Network, sample: Tensor, other: Tensor, span: Span | None) ->
     if sites[-1].shape is None:
         message = "the model's output has no axis for the rows"
         raise error("ambiguous-output", message, span, "it must take and return a batch")
-    solo = _observe(network, pair[:1], hooked=False).output
-    is_hook_free = _agree(solo, second.output, sites[-1])
-    if not is_hook_free and not _agree(solo, _observe(network, pair[:1]).output, sites[-1]):
+    solos = [_observe(network, row[None], hooked=False).output for row in pair]
+    are_apart = all(_agree(solo, second.output, sites[-1], n) for n, solo in enumerate(solos))
+    if not are_apart and not _agree(solos[0], _observe(network, pair[:1]).output, sites[-1]):
         message = "the model gives another output each time, or when it is observed"
         raise error("random-model", message, span, "keep any state that it changes in buffers")
-    return Probe(sites, first.calls, _unembedding(network, first), not is_hook_free)
+    can_batch = (
+        are_apart
+        and not branches_on_values(network, pair[:1])
+        and (not network.reads_text or _ignores_padding(network, pair[:1], solos[0], sites[-1]))
+    )
+    return Probe(sites, first.calls, _unembedding(network, first), not can_batch)
+
+
+def _ignores_padding(network: Network, row: Tensor, solo: Any, output: Site) -> bool:
+    padded = nn.functional.pad(row, (0, 1))
+    real = nn.functional.pad(torch.ones_like(row, dtype=torch.bool), (0, 1))
+    try:
+        with torch.no_grad():
+            ((_, found),) = tensors_in(network.call(padded, real, (), lambda *seen: seen[-1]))
+    except Exception:  # a model can raise anything
+        return False
+    if output.token_axis is not None:
+        found = found.narrow(output.token_axis, 0, row.shape[1])
+    return _agree(solo, found, output)
 
 
 def _observe(network: Network, inputs: Tensor, *, hooked: bool = True) -> _Pass:
@@ -83,7 +102,8 @@ def _observe(network: Network, inputs: Tensor, *, hooked: bool = True) -> _Pass:
     places = [(name, side) for name in network.modules for side in get_args(Side) if hooked]
     real = torch.ones(inputs.shape[:2], dtype=torch.bool, device=inputs.device)
     try:
-        with torch.no_grad():
+        # Inference tensors have no version, and the caller may be in inference mode.
+        with torch.inference_mode(False), torch.no_grad():
             seen.output = network.call(inputs, real, places, note)
     except Exception as failure:  # a model can raise anything
         raise ForwardFailed(running[-1], failure) from failure
@@ -136,12 +156,12 @@ def _site(
     return Site(module, side, shape, token_axis, batch_axes[0], call, field, is_integer)
 
 
-def _agree(solo: Any, batched: Any, output: Site) -> bool:
-    alone, together = (
-        next(tensors_in(value))[1].select(output.batch_axis, 0) for value in (solo, batched)
-    )
+def _agree(solo: Any, batched: Any, output: Site, row: int = 0) -> bool:
+    alone = next(tensors_in(solo))[1].select(output.batch_axis, 0)
+    batch = next(tensors_in(batched))[1]
+    together = batch.select(output.batch_axis, row)
     epsilon = torch.finfo(alone.dtype).eps if alone.is_floating_point() else 0.0
-    scale = float(alone.float().nan_to_num(0, 0, 0).abs().max())
+    scale = float(batch.float().nan_to_num(0, 0, 0).abs().max())
     tolerance = scale * epsilon**0.5
     return torch.allclose(alone.double(), together.double(), 0, tolerance, equal_nan=True)
 
