@@ -54,8 +54,8 @@ def forward(
     stop_early: bool,
     recorder: Recorder | None = None,
 ) -> Observed:
-    visitor = _Visitor(bound, len(rows), writes, captured, recorder, stop_early)
     inputs, real = bound.inputs.batch(rows)
+    visitor = _Visitor(bound, real.shape, writes, captured, recorder, stop_early)
     try:
         with suppress(_Finished), recorder or nullcontext():
             bound.network.call(inputs, real, {place[:2] for place in visitor.places}, visitor)
@@ -72,13 +72,14 @@ class _Visitor:
     def __init__(
         self,
         bound: Bound,
-        count: int,
+        grid: Sequence[int],
         writes: Sequence[Write],
         captured: Collection[Site],
         recorder: Recorder | None,
         stop_early: bool,
     ) -> None:
-        self.observed = Observed({}, np.zeros(count, bool))
+        self.observed = Observed({}, np.zeros(grid[0], bool))
+        self._grid = grid
         self._modules = bound.manifest.model.modules
         self._captured = captured
         self._recorder = recorder
@@ -110,7 +111,8 @@ class _Visitor:
     def _at_site(self, site: Site, tensor: Tensor) -> Tensor:
         axes = (site.batch_axis, site.token_axis)
         shape = tuple(size for axis, size in enumerate(tensor.shape) if axis not in axes)
-        if shape != site.shape or tensor.shape[site.batch_axis] != len(self.observed.changed):
+        sizes = {a: size for a, size in zip(axes, self._grid, strict=True) if a is not None}
+        if shape != site.shape or any(tensor.shape[a] != size for a, size in sizes.items()):
             raise _irregular(site, f"has the shape {list(tensor.shape)}, unlike on the first row")
         before = after = flattened(tensor, site)
         result = tensor

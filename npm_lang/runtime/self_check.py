@@ -31,8 +31,10 @@ class SelfCheck:
         self._covered: set[object] = set()
 
     def check(self, batch: Batch, results: Sequence[Result]) -> None:
-        if batch.rows not in self._covered:
-            self._covered.add(batch.rows)
+        lengths = batch.rows.lengths[batch.numbers]
+        kind = (batch.rows, len(lengths) > 1, lengths[0] < lengths[-1])
+        if kind not in self._covered:
+            self._covered.add(kind)
             # The shortest row, which has the most padding.
             _compare(batch, [(results[0], 0)], to_the_end=True)
         if batch.engine.unreplayable:
@@ -67,7 +69,7 @@ def _compare(batch: Batch, samples: Sequence[Sample], *, to_the_end: bool) -> No
         known = batch.targets.unembedded_by_model(target, rows, captures) if to_the_end else {}
         plain = batch.targets.evaluate(target, rows, read, known).cpu().numpy()
         gap = _largest_gap(target, samples, plain)
-        if gap > 0 and gap > batch.targets.sensitivity(target, rows, read, steps * engine.epsilon):
+        if gap > 0 and gap > batch.targets.tolerance(target, rows, read, steps * engine.epsilon):
             raise Disagreement(f"an optimised value was off by {gap:.3g}")
         if engine.is_half_precision:
             engine.note_noise(target, gap)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from math import prod, sqrt
 
 import numpy as np
 import torch
+from attrs import evolve
 from torch import Tensor, nn
 
 from npm_lang.binding.bind import Bound
@@ -22,6 +24,10 @@ Reader = Callable[[Read, Array], Tensor]
 
 _LEAVES = {"read", "unembed", "unembed_column"}
 _JITTERS = 4
+# Enough rows of the unembedding to show the size of its weights.
+_SAMPLED = 64
+# Near zero a divergence is flat, so no jitter shows the rounding of its own float64 sum.
+_KL_ROUNDING = 1e-14
 
 
 def reader(captures: Captures, places: Array) -> Reader:
@@ -55,17 +61,12 @@ class BatchTargets:
 
     def sensitivity(self, target: Expression, rows: Array, read: Reader, relative: float) -> float:
         """How far the target moves when the model's numbers move by a share of their largest."""
-        known: dict[Expression, Tensor] = {}
-        exact = self.evaluate(target, rows, read, known)
-        leaves = {part: known[part] for part in known if part.op in _LEAVES}
-        generator, worst = torch.Generator().manual_seed(0), relative * _largest(exact)
-        for _ in range(_JITTERS):
-            moved = {
-                part: value + relative * _largest(value) * _signs(value, generator)
-                for part, value in leaves.items()
-            }
-            worst = max(worst, _largest(self.evaluate(target, rows, read, moved) - exact))
-        return worst
+        return self._jitter(target, rows, read, relative, lambda _: 0.0)
+
+    def tolerance(self, target: Expression, rows: Array, read: Reader, relative: float) -> float:
+        """The same, allowing that a number near zero may be a sum of much larger terms."""
+        moved = self._jitter(target, rows, read, relative, partial(self._terms, rows, read))
+        return max(moved, _KL_ROUNDING * any(part.op == "kl" for part in target.parts()))
 
     def unembedded_by_model(
         self, target: Expression, rows: Array, captures: Captures
@@ -81,6 +82,34 @@ class BatchTargets:
                     logits = _pick(logits[:, 0], index)
                 known[part] = logits.reshape(len(rows), *part.shape)
         return known
+
+    def _terms(self, rows: Array, read: Reader, leaf: Expression) -> float:
+        """About the size of the terms that a leaf's numbers are summed from."""
+        if leaf.op == "read":
+            whole = evolve(leaf.payload, elements=2 ** prod(leaf.payload.site.features) - 1)
+            return _typical(read(whole, whole.tokens[self._batch[rows]]))
+        weight = self._unembedding.weight[:_SAMPLED]
+        return self._terms(rows, read, leaf.operands[0]) * _typical(weight) * sqrt(weight.shape[1])
+
+    def _jitter(
+        self,
+        target: Expression,
+        rows: Array,
+        read: Reader,
+        relative: float,
+        least_size: Callable[[Expression], float],
+    ) -> float:
+        known: dict[Expression, Tensor] = {}
+        exact = self.evaluate(target, rows, read, known)
+        sizes = {p: max(_largest(v), least_size(p)) for p, v in known.items() if p.op in _LEAVES}
+        generator, worst = torch.Generator().manual_seed(0), relative * _largest(exact)
+        for _ in range(_JITTERS):
+            moved = {
+                part: known[part] + relative * size * _signs(known[part], generator)
+                for part, size in sizes.items()
+            }
+            worst = max(worst, _largest(self.evaluate(target, rows, read, moved) - exact))
+        return worst
 
     def _apply(
         self, target: Expression, rows: Array, read: Reader, value: Callable[[Expression], Tensor]
@@ -114,9 +143,14 @@ class BatchTargets:
             )
         return self._unedited[expression]
 
-    def _unembed(self, hidden: Tensor, index: Tensor | None = None) -> Tensor:
+    @property
+    def _unembedding(self) -> nn.Linear:
         layer = self._bound.network.modules[self._bound.manifest.model.unembedding or ""]
         assert isinstance(layer, nn.Linear)
+        return layer
+
+    def _unembed(self, hidden: Tensor, index: Tensor | None = None) -> Tensor:
+        layer = self._unembedding
         if index is None:
             return nn.functional.linear(hidden.to(layer.weight.dtype), layer.weight, layer.bias)
         chosen = index.nan_to_num().long()
@@ -151,6 +185,10 @@ def _kl(unedited: Tensor, edited: Tensor) -> Tensor:
 
 def _largest(values: Tensor) -> float:
     return float(values.nan_to_num(0, 0, 0).abs().max())
+
+
+def _typical(values: Tensor) -> float:
+    return float(values.nan_to_num(0, 0, 0).float().abs().mean())
 
 
 def _signs(like: Tensor, generator: torch.Generator) -> Tensor:

@@ -26,6 +26,7 @@ class Value:
     # Left out where it is cheap to recompute; `producer` then numbers its node.
     tensor: Tensor | None = None
     producer: int = -1
+    dtype: torch.dtype | None = None
 
 
 @frozen(eq=False)
@@ -50,15 +51,8 @@ class Operation:
     def call(self, tensor_of: Callable[[Value], Tensor]) -> list[Tensor]:
         """Runs it on other tensors. One that it would change in place is copied first."""
         written = written_arguments(self.function)
-
-        def actual(argument: Any, is_written: bool) -> Any:
-            if isinstance(argument, Value):
-                return tensor_of(argument).clone() if is_written else tensor_of(argument)
-            is_list = isinstance(argument, list | tuple)
-            return [actual(item, is_written) for item in argument] if is_list else argument
-
         names = positional_names(self.function)
-        given = {name: actual(value, name in written) for name, value in self.arguments.items()}
+        given = {n: _actual(v, tensor_of, n in written) for n, v in self.arguments.items()}
         positional = [given.pop(name) for name in names if name in given]
         result = self.function(*positional, **given)
         return [result] if isinstance(result, Tensor) else [x for x in result if x is not None]
@@ -95,6 +89,14 @@ class Tape:
                 output.tensor = tensor
         assert value.tensor is not None
         return value.tensor
+
+
+def _actual(argument: Any, tensor_of: Callable[[Value], Tensor], is_written: bool) -> Any:
+    # Not a closure: one that calls itself is a cycle, which keeps the whole tape in memory.
+    if isinstance(argument, Value):
+        return tensor_of(argument).clone() if is_written else tensor_of(argument)
+    is_list = isinstance(argument, list | tuple)
+    return [_actual(item, tensor_of, is_written) for item in argument] if is_list else argument
 
 
 def values_in(argument: Any) -> Iterator[Value]:

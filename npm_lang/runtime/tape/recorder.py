@@ -30,6 +30,10 @@ from npm_lang.runtime.tape.record import (
 _LABEL = "_npm_lang_label"
 # These hand a tensor's numbers to Python without passing through the dispatcher.
 _ESCAPES = {"tolist", "numpy", "__array__", "__dlpack__", "data_ptr"}
+# These size their result by the numbers, and Python can branch on a size unseen.
+_SIZED_BY_VALUES = {"argwhere", "nonzero_numpy", "unique_consecutive", "unique_dim_consecutive"}
+# These address memory directly, which a copy of their operand lays out differently.
+_BY_STRIDES = {"as_strided", "as_strided_"}
 
 
 class Recorder:
@@ -107,6 +111,10 @@ class Recorder:
         ]
         if not all(isinstance(item, Tensor) for item in results):
             raise Unreplayable("the model branches on an activation")
+        if _is_sized_by_values(function, arguments):
+            raise Unreplayable("the shape of a tensor depends on an activation")
+        if function.overloadpacket.__name__ in _BY_STRIDES:
+            raise Unreplayable("the model reads an activation by its strides")
         if unwritten and result is unwritten[0] and self._live_value(result):
             return
         is_view = function.is_view
@@ -129,7 +137,7 @@ class Recorder:
         return self._live_value(argument) or self._kept(Value(argument.shape, False), argument)
 
     def _label(self, tensor: Tensor, *, is_kept: bool) -> Value:
-        value = Value(tensor.shape, True, producer=len(self.tape.nodes))
+        value = Value(tensor.shape, True, producer=len(self.tape.nodes), dtype=tensor.dtype)
         writes = self._writes.get(tensor.untyped_storage(), 0)
         setattr(tensor, _LABEL, (self._token, len(self._values), writes))
         self._values.append(value)
@@ -164,6 +172,20 @@ class Recorder:
             yield
         except (Unreplayable, NotImplementedError) as failure:  # sparse tensors have no storage
             self.failure = self.failure or str(failure)
+
+
+def _is_sized_by_values(function: Any, arguments: dict[str, Any]) -> bool:
+    match name := function.overloadpacket.__name__:
+        case "where":
+            return len(arguments) == 1
+        case "index":
+            masks = (torch.bool, torch.uint8)
+            return any(v.is_live and v.dtype in masks for v in values_in(arguments["indices"]))
+        case "one_hot":
+            return bool(arguments.get("num_classes", -1) < 0)
+        case "repeat_interleave":
+            return any(value.is_live for value in values_in(arguments["repeats"]))
+    return name in _SIZED_BY_VALUES or torch.Tag.dynamic_output_shape in function.tags
 
 
 class _Operations(TorchDispatchMode):

@@ -114,8 +114,8 @@ class Replay:
             for changes in state.changes.values():
                 reached |= changes.cells.mask[0]
         if self._attention is not None:
-            return self._attention.reach(reached[None])[0] | reached
-        if self._mixes_tokens:
+            reached |= self._attention.reach(reached[None])[0]
+        elif self._mixes_tokens:
             reached |= reached.any(1, keepdims=True)
         return reached
 
