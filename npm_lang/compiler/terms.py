@@ -74,7 +74,7 @@ class Term:
 
     @property
     def is_constant(self) -> bool:
-        return self.op == "constant"
+        return self.op == "literal"
 
     @property
     def parts(self) -> tuple[Term, ...]:
@@ -106,7 +106,7 @@ class Term:
             for argument, text in zip(self.arguments, inner, strict=True)
         ]
         match self.op:
-            case "constant" | "path":
+            case "literal" | "path":
                 return literal(self.value)
             case "column":
                 name = self.value
@@ -146,7 +146,8 @@ ALL = Term("all", Type.POSITION)
 
 def constant(value: Any, span: Span | None = None) -> Term:
     types = {bool: Type.BOOLEAN, str: Type.TEXT, tuple: Type.LIST}
-    return Term("constant", types.get(type(value), Type.NUMBER), value=value, span=span)
+    # Not "constant", which is the name of a built-in.
+    return Term("literal", types.get(type(value), Type.NUMBER), value=value, span=span)
 
 
 def list_of(items: list[Term], span: Span | None) -> Term:
