@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
-from npm_lang.compiler.assemble import compile_script
+from npm_lang.compiler.assemble import FaultyPlan, compile_script
 from npm_lang.compiler.plan import Plan
 from npm_lang.data.declaration import declaration_digest
 from npm_lang.data.tables import Tables
-from npm_lang.data.usage import load_tables
-from npm_lang.diagnostics import Diagnostic, ScriptError
+from npm_lang.data.usage import data_faults, load_tables
+from npm_lang.diagnostics import Diagnostic, ScriptError, in_order
 from npm_lang.syntax.parser import read_source
 
 if TYPE_CHECKING:
@@ -125,7 +125,11 @@ def sites(path: AnyPath, *, model: nn.Module | None = None, tokenizer: Any = Non
 
 
 def _read(path: AnyPath) -> tuple[Plan, Tables]:
-    script = compile_script(read_source(Path(path)))
+    try:
+        script = compile_script(read_source(Path(path)))
+    except FaultyPlan as failure:
+        found = [*failure.diagnostics, *data_faults(failure.plan)]
+        raise ScriptError(*in_order(found)) from None
     return script, load_tables(script)
 
 

@@ -81,6 +81,20 @@ def error(code: str, message: str, span: Span | None, hint: str | None = None) -
     return ScriptError(Diagnostic(code, message, span, hint))
 
 
+def in_order(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
+    """Each once, by file and place."""
+
+    def place(diagnostic: Diagnostic) -> tuple[str, int]:
+        span = diagnostic.span
+        return (str(span.source.path), span.start) if span else ("", 0)
+
+    return tuple(sorted(dict.fromkeys(diagnostics), key=place))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def quoted(names: Iterable[object], limit: int = 12) -> str:
     """Lists names in backticks, cut off after `limit`."""
     listed = [f"`{name}`" for name in names]
@@ -102,16 +116,16 @@ class Collector:
     """Gathers the `ScriptError` of each `with` block, so that all are reported together."""
 
     def __init__(self) -> None:
-        self._found: list[Diagnostic] = []
+        self.found: list[Diagnostic] = []
 
     def __enter__(self) -> None:
         return None
 
     def __exit__(self, kind: object, failure: BaseException | None, traceback: object) -> bool:
         if isinstance(failure, ScriptError):
-            self._found.extend(failure.diagnostics)
+            self.found.extend(failure.diagnostics)
         return isinstance(failure, ScriptError)
 
     def raise_any(self) -> None:
-        if self._found:
-            raise ScriptError(*self._found)
+        if self.found:
+            raise ScriptError(*self.found)

@@ -7,8 +7,8 @@ import click
 
 from npm_lang import api
 from npm_lang.cli import options, output
+from npm_lang.diagnostics import counted
 from npm_lang.report import as_json
-from npm_lang.report.text import counted
 
 
 @click.command()

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import io
+import sys
+
 import click
 
 from npm_lang.cli import audit, check, plan, run, sites, test, why
@@ -19,6 +22,9 @@ def main() -> None:
       2  bad script, data or usage
       3  the run failed
     """
+    # A pipe's encoding may lack a character of a statement, which must not cost the report.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 for command in (check.check, plan.plan, run.run, test.test, audit.audit, why.why, sites.sites):

@@ -7,6 +7,7 @@ from npm_lang.compiler.builtins import BUILTINS, MAPPED_NAMES
 from npm_lang.compiler.expressions import Evaluator, Scope
 from npm_lang.compiler.plan import Architecture, Mapping
 from npm_lang.compiler.terms import Term, Type
+from npm_lang.diagnostics import counted
 from npm_lang.syntax import tree
 
 _USAGE = "architecture name { when: … layers: … residual(l) = module_input(…) }"
@@ -27,8 +28,9 @@ def compile_architecture(evaluator: Evaluator, block: tree.Block, scope: Scope) 
         if name.text in mappings:
             problems.add("duplicate-name", f"`{name.text}` is given twice", name.span, "remove one")
         if len(parameters) != (arity := len(BUILTINS[name.text].positional)):
-            message = f"`{name.text}` takes {arity} parameters"
+            message = f"`{name.text}` takes {counted(arity, 'parameter')}"
             problems.add("argument-count", message, name.span, "the layer comes first")
+        problems.reject_repeats(line.parameters)
         inner = scope.extended({p: Term("parameter", Type.CONFIG, value=p) for p in parameters})
         body = evaluator.expect("breakpoint", line.body, inner, f"`{name.text}`")
         mappings[name.text] = Mapping(parameters, body)

@@ -12,14 +12,23 @@ from npm_lang.compiler.experiments import EXPERIMENTS, compile_experiment
 from npm_lang.compiler.expressions import Evaluator, Scope
 from npm_lang.compiler.files import File, Files, load
 from npm_lang.compiler.layers import check_weight_sources
+from npm_lang.compiler.misleading import reject_misleading
 from npm_lang.compiler.plan import Claim, Experiment, Plan
 from npm_lang.compiler.problems import Problems
 from npm_lang.compiler.terms import INVALID, Term
-from npm_lang.diagnostics import Diagnostic, ScriptError, Source
+from npm_lang.diagnostics import ScriptError, Source, in_order
 from npm_lang.rules.program import Clause
 from npm_lang.syntax import tree
 
 _BLOCK_KINDS = ("claim", *EXPERIMENTS, "architecture")
+
+
+class FaultyPlan(ScriptError):
+    """Holds what did compile, so that its data can be checked too."""
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(*plan.warnings)
+        self.plan = plan
 
 
 def compile_script(source: Source) -> Plan:
@@ -29,9 +38,9 @@ def compile_script(source: Source) -> Plan:
     try:
         plan = _assemble(evaluator, source)
     except ScriptError as failure:
-        raise ScriptError(*_in_order(evaluator.problems.found), *failure.diagnostics) from None
+        raise ScriptError(*in_order(evaluator.problems.found), *failure.diagnostics) from None
     if any(problem.severity == "error" for problem in plan.warnings):
-        raise ScriptError(*plan.warnings)
+        raise FaultyPlan(plan)
     return plan
 
 
@@ -39,11 +48,17 @@ def _assemble(evaluator: Evaluator, source: Source) -> Plan:
     files = evaluator.files
     bindings = [(b, evaluator.binding(file, b)) for file, b in _declarations(files, tree.Binding)]
     for file, function in _declarations(files, tree.Define):
+        evaluator.problems.reject_repeats(function.parameters)
         # Finds the misspelt names of a function that nothing calls.
         evaluator.expand(file, function, {name.text: INVALID for name in function.parameters})
     studies, failed = _studies(evaluator)
-    program = _rules(evaluator, studies)
-    checker = ExpectationChecker(evaluator, studies, rules.finding_codes(program), failed)
+    model = _the_model(evaluator.problems, [b for b in bindings if b[0].kind.text == "model"])
+    claims = tuple(study for study in studies.values() if isinstance(study, Claim))
+    for claim in claims:
+        reject_misleading(evaluator.problems, claim, model)
+    program, is_whole = _rules(evaluator, studies, failed)
+    codes = rules.finding_codes(program) if is_whole else None
+    checker = ExpectationChecker(evaluator, studies, codes, failed)
     expectations = [
         checker.compile(expect, Scope(file)) for file, expect in _declarations(files, tree.Expect)
     ]
@@ -54,14 +69,14 @@ def _assemble(evaluator: Evaluator, source: Source) -> Plan:
     ]
     return Plan(
         source,
-        _the_model(evaluator.problems, [pair for pair in bindings if pair[0].kind.text == "model"]),
+        model,
         {binding.name.text: term for binding, term in bindings if binding.kind.text == "data"},
         tuple(architectures),
-        tuple(study for study in studies.values() if isinstance(study, Claim)),
+        claims,
         tuple(study for study in studies.values() if isinstance(study, Experiment)),
         program,
         tuple(filter(None, expectations)),
-        _in_order(evaluator.problems.found),
+        in_order(evaluator.problems.found),
     )
 
 
@@ -95,29 +110,27 @@ def _studies(evaluator: Evaluator) -> tuple[dict[str, Claim | Experiment], set[s
     return studies, failed
 
 
-def _rules(evaluator: Evaluator, studies: dict[str, Claim | Experiment]) -> tuple[Clause, ...]:
+def _rules(
+    evaluator: Evaluator, studies: dict[str, Claim | Experiment], failed: set[str]
+) -> tuple[tuple[Clause, ...], bool]:
+    """The program, and whether it is sure that no clause was lost to an error."""
+    is_whole = not any(f.is_incomplete or f.script.unparsed_names for f in evaluator.files.every)
     prelude: list[Clause] = []
     own: list[Clause] = []
     for file, rule in _declarations(evaluator.files, tree.Rule):
         translated = [clauses.translate(evaluator, rule, c, Scope(file)) for c in rule.clauses]
         (prelude if file.is_prelude else own).extend(filter(None, translated))
-    return rules.link(evaluator.problems, prelude, own, studies)
+        is_whole &= all(translated)
+    names = None if failed else studies
+    return rules.link(evaluator.problems, prelude, own, names, is_whole=is_whole), is_whole
 
 
 def _the_model(problems: Problems, models: list[tuple[tree.Binding, Term]]) -> Term | None:
     for binding, _ in models[1:]:
-        message = f"a script has one model, and `{models[0][0].name.text}` is this one's"
+        message = f"a script has one model, and this one already has `{models[0][0].name.text}`"
         hint = "declare a part of it with `let`, or give this model its own script"
         problems.add("second-model", message, binding.name.span, hint)
     if not models:
         return None
     check_weight_sources(problems, models[0][1])
     return models[0][1]
-
-
-def _in_order(diagnostics: list[Diagnostic]) -> tuple[Diagnostic, ...]:
-    def place(diagnostic: Diagnostic) -> tuple[str, int]:
-        span = diagnostic.span
-        return (str(span.source.path), span.start) if span else ("", 0)
-
-    return tuple(sorted(dict.fromkeys(diagnostics), key=place))

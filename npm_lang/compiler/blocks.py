@@ -15,6 +15,7 @@ MAX_INSTANCES = 10_000
 
 def instances(evaluator: Evaluator, block: tree.Block, scope: Scope) -> list[tuple[str, Scope]]:
     """One name and scope for each combination of the binders' values."""
+    evaluator.problems.reject_repeats(binder.name for binder in block.binders)
     found = [(block.name.text, scope)]
     for binder in block.binders:
         extended: list[tuple[str, Scope]] = []
@@ -87,7 +88,10 @@ def check_form(
     for line in block.lines:
         if not isinstance(line, (tree.Entry, *allowed)):
             message = f"this line does not belong in `{kind}`"
-            hint = f"a key takes a colon, as in `{usage}`"
+            advice = "a key takes a colon, as in"
+            if isinstance(line, tree.EditLine) and getattr(line.value, "operator", None) == "<-":
+                advice = "edits go in `intervene`, `sweep` or a claim's `given`; the form is"
+            hint = f"{advice} `{usage}`"
             problems.add("misplaced-line", message, line.span, hint)
 
 

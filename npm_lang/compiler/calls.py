@@ -10,7 +10,7 @@ from npm_lang.compiler import layers
 from npm_lang.compiler.builtins import BUILTINS, Builtin
 from npm_lang.compiler.problems import Problems
 from npm_lang.compiler.terms import INVALID, Term, Type, constant, list_of
-from npm_lang.diagnostics import Span, quoted
+from npm_lang.diagnostics import Span, counted, quoted
 from npm_lang.syntax import tree
 
 Given = list[tuple[tree.Argument, Term]]
@@ -73,7 +73,8 @@ def match_parameters(
     if len(given) == len(matched) == len(names):
         return matched
     usage = f"{function.name.text}({', '.join(names)})"
-    message = f"`{function.name.text}` takes each of its {len(names)} arguments once"
+    message = f"`{function.name.text}` takes {counted(len(names), 'argument')}"
+    message += ", each once" if len(given) == len(names) else f", not {len(given)}"
     problems.add("argument-count", message, call.span, f"write `{usage}`")
     return None
 
@@ -97,9 +98,13 @@ def _check_completeness(
     problems: Problems, function: Builtin, unnamed: Given, options: dict[str, Term], span: Span
 ) -> None:
     usage = f"write `{function.signature.replace('*', 'name')}`"
+    usage += ", where `?` marks what may be left out" * ("?" in usage)
     missing = [option for option in function.required_options if option not in options]
     if len(unnamed) > len(function.positional):
-        message = f"`{function.name}` takes {len(function.positional) or 'no'} unnamed arguments"
+        most = counted(len(function.positional), "unnamed argument")
+        limit = f"at most {most}" if function.positional else "only named arguments"
+        limit = limit if function.positional or function.options else "no arguments"
+        message = f"`{function.name}` takes {limit}"
         problems.add("argument-count", message, unnamed[len(function.positional)][0].span, usage)
     elif missing:
         problems.add("missing-argument", f"`{function.name}` needs {quoted(missing)}", span, usage)
@@ -137,7 +142,8 @@ def _check_columns(problems: Problems, rows: Term) -> Term:
     for name, column in others:
         if len(column.value) != len(expected.value):
             message = (
-                f"`{name}` has {len(column.value)} values and `{first}` has {len(expected.value)}"
+                f"`{name}` has {counted(len(column.value), 'value')}"
+                f" and `{first}` has {len(expected.value)}"
             )
             hint = "each column lists one value per row"
             return problems.add("uneven-columns", message, column.span, hint)

@@ -8,12 +8,11 @@ from attrs import evolve
 
 from npm_lang.compiler import blocks
 from npm_lang.compiler.expressions import Evaluator, Scope
-from npm_lang.compiler.misleading import reject_misleading
 from npm_lang.compiler.plan import Claim, Configuration
 from npm_lang.compiler.problems import Problems
 from npm_lang.compiler.relations import RELATIONS, ROLES, Relation
 from npm_lang.compiler.terms import INVALID, Term
-from npm_lang.diagnostics import suggest
+from npm_lang.diagnostics import Span, suggest
 from npm_lang.syntax import tree
 
 _USAGE = 'claim name "statement" { b necessary_for t … scope: … primary: name = value }'
@@ -37,13 +36,20 @@ def compile_claim(evaluator: Evaluator, block: tree.Block, name: str, scope: Sco
     inherited = _written(problems, role_lines[0])
     totals, seen = Counter(line.key.text for line in role_lines), Counter[str]()
     configurations = []
+    # The variables that any configuration has read, by where they are set.
+    read: set[Span] = set()
+    every = [setting for line in role_lines for setting in _written(problems, line).values()]
     for line in role_lines:
         role = line.key.text
         label = f"{name}.{role}" + (f"[{seen[role]}]" if totals[role] > 1 else "")
         seen[role] += 1
         written = _inherit(relation, inherited, _written(problems, line))
-        configurations.append(_configuration(evaluator, sentence, line, label, written, scope))
-    claim = Claim(
+        configurations.append(
+            _configuration(evaluator, sentence, line, label, written, scope, read)
+        )
+    strays = [s.name for s in every if s.name.text not in relation.kinds and s.span not in read]
+    _check_names(problems, sentence, role_lines[0], strays)
+    return Claim(
         name,
         statement,
         sentence.relation.text,
@@ -51,8 +57,6 @@ def compile_claim(evaluator: Evaluator, block: tree.Block, name: str, scope: Sco
         tuple(configurations),
         block.name.span,
     )
-    reject_misleading(problems, claim)
-    return claim
 
 
 def _sentence(problems: Problems, block: tree.Block) -> tree.Sentence | None:
@@ -118,13 +122,11 @@ def _configuration(
     name: str,
     written: Written,
     outer: Scope,
+    read: set[Span],
 ) -> Configuration:
     problems, relation = evaluator.problems, RELATIONS[sentence.relation.text]
-    variables = {
-        key: evaluator.evaluate(setting.value, outer)
-        for key, setting in written.items()
-        if key not in relation.kinds
-    }
+    axes = {key: setting for key, setting in written.items() if key not in relation.kinds}
+    variables = {key: _variable(evaluator, key, axes, outer, read) for key in axes}
     scope = outer.extended(variables)
     subject, target = _sides(evaluator, sentence, scope)
     settings = {
@@ -132,13 +134,7 @@ def _configuration(
         for key, kind in relation.kinds.items()
         if key in written
     }
-    unread = [written[key].name for key in variables if key not in scope.read]
-    for stray in unread:
-        message = (
-            f"`{stray.text}` is neither a setting of `{sentence.relation.text}` nor a variable"
-            " that this claim uses"
-        )
-        problems.add("unknown-setting", message, stray.span, suggest(stray.text, relation.kinds))
+    read.update(axes[key].span for key in scope.read & axes.keys())
     for group in relation.required:
         chosen = [key for key in group if key in settings]
         if len(chosen) > 1:
@@ -146,14 +142,44 @@ def _configuration(
             problems.add("conflicting-settings", message, line.span, "keep one of them")
         elif not chosen:
             settings[group[0]] = INVALID
-            if not unread and name.endswith(("primary", "primary[0]")):
-                needed = " or ".join(f"`{key}`" for key in group)
-                message = f"`{sentence.relation.text}` needs {needed}"
-                hint = f"add `{group[0]} = …`; there is no default"
-                problems.add("missing-setting", message, line.key.span, hint)
     words = {key: setting.value.span.one_line for key, setting in written.items()}
     role = line.key.text
     return Configuration(name, role, subject, target, settings, variables, words, line.span)
+
+
+def _variable(evaluator: Evaluator, key: str, axes: Written, outer: Scope, read: set[Span]) -> Term:
+    """Reading another variable would silently get the script's value of that name instead."""
+    others = dict.fromkeys(axes.keys() - {key}, INVALID)
+    scope = outer.extended(others)
+    term = evaluator.evaluate(axes[key].value, scope)
+    for other in sorted(scope.read & others.keys()):
+        read.add(axes[other].span)
+        message = f"the variable `{key}` cannot use `{other}`, another variable of this claim"
+        hint = f"write that expression where the claim uses `{key}`"
+        term = evaluator.problems.add("dependent-variable", message, axes[key].value.span, hint)
+    return term
+
+
+def _check_names(
+    problems: Problems, sentence: tree.Sentence, primary: tree.Settings, strays: list[tree.Name]
+) -> None:
+    relation = RELATIONS[sentence.relation.text]
+    for stray in strays:
+        message = (
+            f"`{stray.text}` is neither a setting of `{sentence.relation.text}` nor a variable"
+            " that this claim uses"
+        )
+        problems.add("unknown-setting", message, stray.span, suggest(stray.text, relation.kinds))
+    names = [setting.name for setting in primary.settings]
+    # A misspelt setting is reported as unknown, and not a second time as missing.
+    if any(name is stray for name in names for stray in strays):
+        return
+    for group in relation.required:
+        if not any(name.text in group for name in names):
+            needed = " or ".join(f"`{key}`" for key in group)
+            message = f"`{sentence.relation.text}` needs {needed}"
+            hint = f"add `{group[0]} = …`; there is no default"
+            problems.add("missing-setting", message, primary.key.span, hint)
 
 
 def _sides(evaluator: Evaluator, sentence: tree.Sentence, scope: Scope) -> tuple[Term, Term]:

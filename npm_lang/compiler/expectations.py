@@ -7,7 +7,7 @@ from attrs import define, evolve
 from npm_lang.compiler.expressions import Evaluator, Scope
 from npm_lang.compiler.kinds import KINDS
 from npm_lang.compiler.plan import Claim, Expectation, Experiment
-from npm_lang.compiler.predicates import STANDINGS
+from npm_lang.compiler.predicates import OUTCOMES, STANDINGS
 from npm_lang.compiler.relations import ROLES
 from npm_lang.compiler.terms import Term, Type
 from npm_lang.compiler.values import COMPARISONS
@@ -48,6 +48,7 @@ _INDEXED: dict[tuple[str, Type], str] = {
     ("activation", Type.NUMBER): "value",
     ("value", Type.NUMBER): "value",
 }
+_WORDS: dict[str, tuple[str, ...]] = {"standing": STANDINGS, "outcome": OUTCOMES}
 _CONNECTIVES = {"and", "or", "not"}
 
 
@@ -55,7 +56,8 @@ _CONNECTIVES = {"and", "or", "not"}
 class ExpectationChecker:
     evaluator: Evaluator
     studies: dict[str, Claim | Experiment]
-    finding_codes: list[str]
+    # None if an error cost a rule, which may have derived any code.
+    finding_codes: list[str] | None
     # Blocks that did not compile. An expectation about one draws no second error.
     failed: set[str]
 
@@ -89,6 +91,8 @@ class ExpectationChecker:
         if term.op in _CONNECTIVES:
             return evolve(term, arguments=tuple(map(self._condition, term.arguments)))
         if term.op in COMPARISONS:
+            _check_word(*term.arguments)
+            _check_word(*reversed(term.arguments))
             return evolve(term, arguments=tuple(map(self._value, term.arguments)))
         if term.op not in {"is", "has"}:
             hint = "write `c is supported`, `c has code` or a comparison"
@@ -101,7 +105,7 @@ class ExpectationChecker:
         what, known = (
             ("standing", STANDINGS) if term.op == "is" else ("finding", self.finding_codes)
         )
-        if word.value not in known:
+        if known is not None and word.value not in known:
             message = f"no rule derives the {what} `{word.value}`"
             raise error(f"unknown-{what}", message, word.span, suggest(word.value, known))
         return evolve(term, arguments=(subject, word))
@@ -147,6 +151,14 @@ class ExpectationChecker:
         while term.op == "index" and term.text not in self.studies:
             term = term.arguments[0]
         return term.op == "result" and term.text not in self.studies
+
+
+def _check_word(field: Term, word: Term) -> None:
+    """With a misspelt word, `!=` would always hold."""
+    known = _WORDS.get(field.value) if field.op == "field" else None
+    if known and word.is_constant and word.value not in known:
+        message = f"{word.text} is no {field.value}"
+        raise error(f"unknown-{field.value}", message, word.span, suggest(str(word.value), known))
 
 
 def _results(condition: Term) -> list[Term]:

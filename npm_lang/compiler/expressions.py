@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import dropwhile
 
 from attrs import Factory, define, evolve
 
@@ -42,6 +43,8 @@ class Evaluator:
     # The declarations being evaluated, outermost first.
     _open: list[Named] = Factory(list)
     _expansions: int = 0
+    # Each is met once from each of its members, and reported once.
+    _cycles: set[frozenset[int]] = Factory(set)
 
     def expect(self, kind: str, node: tree.Expression, scope: Scope, what: str) -> Term:
         return self.problems.convert(kind, self.evaluate(node, scope), node.span, what)
@@ -198,10 +201,14 @@ class Evaluator:
         return any(declaration is other for other in self._open)
 
     def _cycle(self, name: tree.Name, declaration: Named) -> Term:
-        names = [other.name.text for other in self._open]
-        chain = " → ".join([*names[names.index(declaration.name.text) :], name.text])
+        members = list(dropwhile(lambda other: other is not declaration, self._open))
+        if (cycle := frozenset(map(id, members))) in self._cycles:
+            return INVALID
+        self._cycles.add(cycle)
+        chain = " → ".join([*(member.name.text for member in members), name.text])
         message = f"`{name.text}` depends on itself: {chain}"
-        return self.problems.add("cycle", message, name.span, "a script has no recursion")
+        hint = "define one of these without the others; a script has no recursion"
+        return self.problems.add("cycle", message, name.span, hint)
 
     def _unknown(self, name: tree.Name, scope: Scope) -> Term:
         visible = [file for layer in self.files.layers(scope.file) for file in layer]

@@ -51,12 +51,23 @@ def load(source: Source) -> Files:
                 if path.resolve() not in by_path:
                     by_path[path.resolve()] = _add(loaded, *parse(read_source(path, use.span)))
                 file.used.append(by_path[path.resolve()])
+                if file in _reachable(file.used[-1]):
+                    message = f"`{file.script.source.path.name}` uses itself through this line"
+                    hint = "move what the files share into one that uses none of them"
+                    loaded.problems.append(Diagnostic("cycle", message, use.span, hint))
             except ScriptError as failure:
                 loaded.problems.extend(failure.diagnostics)
                 file.is_incomplete = True
     for script, problems in _prelude():
         _add(loaded, script, problems).is_prelude = True
     return loaded
+
+
+def _reachable(start: File) -> list[File]:
+    found = [start]
+    for file in found:  # grows
+        found += [other for other in file.used if other not in found]
+    return found
 
 
 @cache
@@ -85,7 +96,8 @@ def _path_of(use: tree.Use) -> Path:
     if isinstance(use.target, tree.String):
         literal = [part for part in use.target.parts if isinstance(part, str)]
         if len(literal) != len(use.target.parts):
-            raise error("bad-use", "a `use` path has no placeholders", use.span, "`{{` is a brace")
+            hint = "write the path out; `{{` is a brace"
+            raise error("bad-use", "a `use` path has no placeholders", use.span, hint)
         return use.span.source.path.parent / "".join(literal)
     name = ".".join(part.text for part in use.target)
     library = {f"std.{path.stem}": path for path in sorted(STDLIB.glob("*.npm"))}

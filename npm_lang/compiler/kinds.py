@@ -110,6 +110,15 @@ def _path(term: Term) -> Term | None:
     return evolve(term, op="path", value=str(path))
 
 
+def _constants(term: Term) -> Term | None:
+    """A string with a parameter in it keeps a list from folding, but is constant."""
+    if term.op == "list":
+        items = [_constants(item) or item for item in term.arguments]
+        if all(item.is_constant for item in items):
+            return constant(tuple(item.value for item in items), term.span)
+    return term if term.is_constant and isinstance(term.value, tuple) and term.value else None
+
+
 def _row_value(term: Term) -> Term | None:
     fits = all(
         part.type in {Type.NUMBER, Type.TEXT, Type.BOOLEAN, Type.LIST, Type.ROW, Type.INVALID}
@@ -147,7 +156,7 @@ KINDS: dict[str, Kind] = {
     "numbers": Kind(
         "a number or evenly nested lists of numbers", _constant(lambda v: shape_of(v) is not None)
     ),
-    "list": Kind("a list of constants", _constant(lambda v: isinstance(v, tuple) and len(v) > 0)),
+    "list": Kind("a list of constants", _constants),
     "share": Kind("a percentage above 0% and up to 100%", _share(lambda v: 0 < v <= 1)),
     "shares": Kind(
         "a list of percentages", _several("list", Type.LIST, _share(lambda v: 0 < v < 1))

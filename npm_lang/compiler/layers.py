@@ -5,6 +5,7 @@ from __future__ import annotations
 from npm_lang.compiler.kinds import is_integer, shape_of
 from npm_lang.compiler.problems import Problems
 from npm_lang.compiler.terms import Term
+from npm_lang.diagnostics import counted
 
 _WEIGHT_AXES = {
     "linear": ("outputs", "inputs"),
@@ -33,11 +34,14 @@ def check_layer(problems: Problems, layer: Term) -> Term:
     shape = shape_of(weights.value) or ()
     if len(shape) != len(axes) or "kernel" in layer.options:
         message = f"`{layer.op}` needs weights shaped [{', '.join(axes)}]"
-        return problems.add("bad-layer", message, weights.span, f"these are {list(shape)}")
+        hint = f"these are shaped {list(shape)}; nest the lists {len(axes)} deep"
+        if len(shape) == len(axes):
+            hint = "remove `kernel`, which written-out weights already give"
+        return problems.add("bad-layer", message, weights.span, hint)
     bias = layer.options.get("bias")
     if bias is not None and shape_of(bias.value) != shape[:1]:
-        message = f"the layer has {shape[0]} outputs, and this bias does not fit them"
-        return problems.add("bad-layer", message, bias.span, f"list {shape[0]} numbers")
+        message = f"the layer has {counted(shape[0], 'output')}, and this bias does not fit"
+        return problems.add("bad-layer", message, bias.span, "list one number per output")
     return layer
 
 

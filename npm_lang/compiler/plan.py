@@ -47,7 +47,7 @@ class Claim:
 
     @property
     def data(self) -> Term:
-        return self.scope.arguments[0]
+        return self.scope.arguments[0] if self.scope.is_valid else self.scope
 
     @property
     def terms(self) -> Iterator[Term]:

@@ -30,6 +30,14 @@ class Problems:
         code = "unknown-" + what.replace(" ", "-")
         return self.add(code, f"{message} `{name.text}`", name.span, suggest(name.text, known))
 
+    def reject_repeats(self, names: Iterable[tree.Name]) -> None:
+        seen = set()
+        for name in names:
+            if name.text in seen:
+                message = f"`{name.text}` is named twice"
+                self.add("duplicate-name", message, name.span, "rename one of them")
+            seen.add(name.text)
+
     def convert(self, kind_name: str, term: Term, span: Span, what: str) -> Term:
         """The term in the canonical form of a kind, or an error that says what `what` needs."""
         kind = KINDS[kind_name]

@@ -9,21 +9,30 @@ from attrs import evolve
 from npm_lang.compiler.plan import origin_of
 from npm_lang.compiler.predicates import COLUMN_VALUES, PUBLIC
 from npm_lang.compiler.problems import Problems
-from npm_lang.diagnostics import quoted, suggest
+from npm_lang.compiler.terms import literal
+from npm_lang.diagnostics import counted, quoted, suggest
 from npm_lang.rules.program import Atom, Clause, Comparison, Count, Negation, Variable
 from npm_lang.rules.safety import unsafe_variables
 from npm_lang.rules.strata import NegationCycle, stratify
 
 
 def link(
-    problems: Problems, prelude: list[Clause], own: list[Clause], claims: Collection[str]
+    problems: Problems,
+    prelude: list[Clause],
+    own: list[Clause],
+    claims: Collection[str] | None,
+    *,
+    is_whole: bool,
 ) -> tuple[Clause, ...]:
+    """Where earlier errors cost claims (None) or clauses, nothing is reported as missing."""
     before = len(problems.found)
-    _check_heads(problems, own)
+    _check_heads(problems, own, is_whole)
     codes = finding_codes([*prelude, *own])
-    values = COLUMN_VALUES | {"Claim": tuple(claims), "Code": tuple(codes)}
+    values = dict(COLUMN_VALUES)
+    if is_whole and claims is not None:
+        values |= {"Claim": tuple(claims), "Study": tuple(claims), "Code": tuple(codes)}
     for clauses in (prelude, own):
-        _check_predicates(problems, clauses, values)
+        _check_predicates(problems, clauses, values, is_whole)
         for clause in clauses:
             _check_variables(problems, clause)
     private = {clause.head.predicate for clause in prelude} - PUBLIC.keys()
@@ -44,7 +53,7 @@ def _atoms(clause: Clause) -> Iterator[Atom]:
             yield condition if isinstance(condition, Atom) else condition.atom
 
 
-def _check_heads(problems: Problems, own: list[Clause]) -> None:
+def _check_heads(problems: Problems, own: list[Clause], is_whole: bool) -> None:
     read = {
         atom.predicate
         for clause in own
@@ -56,18 +65,19 @@ def _check_heads(problems: Problems, own: list[Clause]) -> None:
         if name == "finding":
             if any(not isinstance(argument, str) for argument in clause.head.arguments[1:]):
                 message = "a finding's code and severity are written as text"
-                problems.add("bad-finding", message, span, 'finding(Claim, "code", "blocking")')
+                hint = 'write `finding(Claim, "code", "blocking")`, with one clause for each code'
+                problems.add("bad-finding", message, span, hint)
         elif name in PUBLIC:
             message = f"a script's rule cannot derive `{name}`"
             hint = 'derive `finding(Claim, "code", "blocking")`, which can only lower a standing'
             problems.add("forbidden-head", message, span, hint)
-        elif name not in read:
+        elif is_whole and name not in read:
             hint = suggest(name, ["finding", *read], "use it in a rule that derives a `finding`")
             problems.add("unused-predicate", f"no rule reads `{name}`", span, hint)
 
 
 def _check_predicates(
-    problems: Problems, clauses: list[Clause], values: dict[str, tuple[str, ...]]
+    problems: Problems, clauses: list[Clause], values: dict[str, tuple[str, ...]], is_whole: bool
 ) -> None:
     helpers = {c.head.predicate: ("_",) * len(c.head.arguments) for c in reversed(clauses)}
     declared = helpers | {name: predicate.columns for name, predicate in PUBLIC.items()}
@@ -76,17 +86,20 @@ def _check_predicates(
         for atom in (clause.head, *_atoms(clause)):
             columns = declared.get(name := atom.predicate)
             if columns is None:
-                message = f"there is no predicate `{name}`"
-                problems.add("unknown-predicate", message, span, suggest(name, declared))
+                if is_whole:
+                    message = f"there is no predicate `{name}`"
+                    problems.add("unknown-predicate", message, span, suggest(name, declared))
             elif len(columns) != len(atom.arguments):
-                message = f"`{name}` has {len(columns)} arguments, not {len(atom.arguments)}"
+                message = (
+                    f"`{name}` takes {counted(len(columns), 'argument')}, not {len(atom.arguments)}"
+                )
                 problems.add(
                     "argument-count", message, span, f"write `{name}({', '.join(columns)})`"
                 )
             else:
                 for column, value in _constants(clause, atom, columns):
                     if column in values and value not in values[column]:
-                        message = f"`{name}` never has {value!r} as its {column}"
+                        message = f"`{name}` never has {literal(value)} as its {column}"
                         hint = suggest(str(value), values[column])
                         problems.add("unknown-value", message, span, hint)
 

@@ -6,6 +6,7 @@ import math
 import operator
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 from npm_lang.compiler.terms import FromPercentage, Percentage, Term, literal
@@ -40,9 +41,10 @@ def as_number(value: Any) -> int | float:
     if isinstance(value, int | float):
         return value
     if isinstance(value, str) and _DECIMAL.fullmatch(text := value.strip()):
-        number = int(text) if text.lstrip("+-").isdigit() else float(text)
-        if math.isfinite(number):
-            return number
+        if not math.isfinite(number := float(text)):
+            raise BadValue(f"{literal(value)} is too large a number", "stay below 1e308")
+        # `int` refuses very long text, even if it is mostly leading zeros.
+        return int(Decimal(text)) if text.lstrip("+-").isdigit() else number
     raise BadValue(
         f"{literal(value)} is not a number",
         "write numbers with a decimal point and no grouping, such as 1234.5",

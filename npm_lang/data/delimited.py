@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections import Counter
 from pathlib import Path
 
 from npm_lang.compiler.terms import Term
 from npm_lang.data.table import Row, Table
-from npm_lang.diagnostics import ScriptError, error, suggest
+from npm_lang.diagnostics import ScriptError, counted, error, suggest
 
 _DELIMITERS = ",;\t|"
 
@@ -27,8 +28,8 @@ def read_table(term: Term) -> Table:
     for line, cells in body:
         if len(cells) < len(_trimmed(names)) or len(_trimmed(cells)) > len(names):
             message = (
-                f"line {line} of {path} has {len(cells)} cells, and line {header_line} names"
-                f" {len(names)} columns"
+                f"line {line} of {path} has {counted(len(cells), 'cell')}, and line {header_line}"
+                f" names {counted(len(names), 'column')}"
             )
             hint = "the first line must name the columns; quote any cell that holds the delimiter"
             raise _fault(term, message, hint)
@@ -44,7 +45,10 @@ def _lines(term: Term, path: Path) -> list[tuple[int, list[str]]]:
     text = _text(term, path)
     header = text.lstrip().partition("\n")[0]
     usual = "\t" if path.suffix.casefold() == ".tsv" else ","
-    delimiter = term.option("delimiter") or max(usual + _DELIMITERS, key=header.count)
+    # Spreadsheets quote names that hold their delimiter, and commas are common in other names.
+    bare = re.sub(r'"[^"]*"', "", header)
+    candidates = "\t" if "\t" in bare.strip() else usual + _DELIMITERS
+    delimiter = term.option("delimiter") or max(candidates, key=bare.count)
     # `a, b` in the header shows that the spaces belong to the delimiter and not to the cells.
     is_spaced = 0 < header.count(delimiter) == header.count(delimiter + " ")
     reader = csv.reader(

@@ -33,7 +33,9 @@ class Tables:
         if term not in self._built:
             table = self._build(term)
             if not table.rows:
-                hint = "nothing can be measured on no rows"
+                hint = "loosen the condition; text must match exactly, in case and spaces too"
+                if term.op == "split":
+                    hint = "give this part a larger share, or split more rows"
                 raise error("no-rows", "this leaves no rows", term.span, hint)
             self._built[term] = table
         return self._built[term]
@@ -47,6 +49,8 @@ class Tables:
         if term.op == "with":
             return _with_columns(source, term).with_inputs()
         if self._judge is None and awaits_model(term):
+            if term.op == "where":
+                source.check_columns(term.arguments[1])
             return source
         if term.op == "take":
             return _first(source, term.arguments[1])
@@ -90,8 +94,8 @@ def _with_columns(source: Table, term: Term) -> Table:
 
 def _first(source: Table, count: Term) -> Table:
     if count.value > len(source.rows):
-        message = f"the data has {len(source.rows)} rows, not {count.value}"
-        raise error("too-few-rows", message, count.span, "take fewer")
+        message = f"cannot take {count.value} rows from {len(source.rows)}"
+        raise error("too-few-rows", message, count.span, f"take at most {len(source.rows)}")
     return source.keeping(range(count.value))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from npm_lang.compiler.plan import Plan
 from npm_lang.compiler.terms import Term, Type
 from npm_lang.data.tables import Tables
-from npm_lang.diagnostics import Collector, error, suggest
+from npm_lang.diagnostics import Collector, Diagnostic, error, suggest
 
 
 def data_terms(plan: Plan) -> list[Term]:
@@ -41,12 +41,7 @@ def load_tables(plan: Plan) -> Tables:
     """Reads all of the plan's data, and reports every fault that shows without a model."""
     tables, faults = Tables(), Collector()
     every = [*plan.data.values(), *data_terms(plan)]
-    for data in every:
-        with faults:
-            tables[data]
-    for data, term in uses(plan):
-        with faults:
-            tables[data].check_columns(term)
+    _read_all(plan, tables, faults)
     roots = [*every, *(term for study in plan.studies for term in study.terms)]
     parts = [part for root in dict.fromkeys(roots) for part in root.walk()]
     read = {part.value.casefold() for part in parts if part.op == "column"}
@@ -56,6 +51,24 @@ def load_tables(plan: Plan) -> Tables:
                 _check_new_columns(tables, part, read)
     faults.raise_any()
     return tables
+
+
+def data_faults(plan: Plan) -> tuple[Diagnostic, ...]:
+    """The faults in whatever data of a faulty script did compile."""
+    faults = Collector()
+    _read_all(plan, Tables(), faults)
+    return tuple(faults.found)
+
+
+def _read_all(plan: Plan, tables: Tables, faults: Collector) -> None:
+    for data in [*plan.data.values(), *data_terms(plan)]:
+        if data.is_valid:
+            with faults:
+                tables[data]
+    for data, term in uses(plan):
+        if data.is_valid:
+            with faults:
+                tables[data].check_columns(term)
 
 
 def _check_new_columns(tables: Tables, term: Term, read: set[str]) -> None:

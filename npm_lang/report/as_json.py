@@ -13,15 +13,16 @@ from npm_lang.diagnostics import Diagnostic, Span
 from npm_lang.report import diagnostics
 
 
-def render(value: object) -> str:
-    return orjson.dumps(plain(value), option=orjson.OPT_INDENT_2).decode()
+def render(value: object) -> bytes:
+    """UTF-8, whatever the terminal's encoding."""
+    return orjson.dumps(plain(value), option=orjson.OPT_INDENT_2)
 
 
 def plain(value: Any) -> Any:
     """NaN and infinity become text, because `null` already means undefined."""
     match value:
         case float():
-            return value if math.isfinite(value) else str(value)
+            return float(value) if math.isfinite(value) else str(value)
         case Diagnostic():
             return diagnostics.as_json(value)
         case Span():

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
+from npm_lang.diagnostics import counted
 from npm_lang.graph.outline import Outline
 from npm_lang.graph.site_list import SiteList
 from npm_lang.report.layout import line, plain, table
-from npm_lang.report.text import counted
 
 
 def outline(found: Outline) -> Iterator[RenderableType]:

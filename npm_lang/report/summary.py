@@ -19,8 +19,9 @@ from npm_lang.auditing.results import (
     Swept,
     Traced,
 )
+from npm_lang.diagnostics import counted
 from npm_lang.report.layout import indented, line, plain, table, verdict
-from npm_lang.report.text import counted, number, percentage, place
+from npm_lang.report.text import number, percentage, place
 
 _STRONGEST_CELLS = 8
 _TRACED_SITES = 20

@@ -9,7 +9,8 @@ from npm_lang.compiler.files import STDLIB
 from npm_lang.diagnostics import Span
 
 _BIDIRECTIONAL = [*range(0x202A, 0x202F), *range(0x2066, 0x206A)]
-_CONTROLS = [*range(0x20), *range(0x7F, 0xA0), *_BIDIRECTIONAL]
+_LINE_BREAKS = [0x2028, 0x2029]
+_CONTROLS = [*range(0x20), *range(0x7F, 0xA0), *_BIDIRECTIONAL, *_LINE_BREAKS]
 _ESCAPES = {code: chr(code).encode("unicode_escape").decode() for code in _CONTROLS}
 
 
@@ -26,16 +27,12 @@ def place(span: Span) -> str:
     return f"{path_text(span.source.path)}:{span.line}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def number(value: Any, *, signed: bool = False) -> str:
     if isinstance(value, list):
         shown = [number(item, signed=signed) for item in value[:6]] + ["…"] * (len(value) > 6)
         return f"[{', '.join(shown)}]"
-    return "–" if value is None else f"{value:{'+' * (signed and value != 0)}.4g}"  # noqa: RUF001
+    return "–" if value is None else f"{value:{'+' if signed and value else ''}.4g}"  # noqa: RUF001
 
 
 def percentage(value: Any) -> str:
-    return f"{value:{'+' * (value != 0)}.1%}" if isinstance(value, float) else number(value)
+    return f"{value:{'+' if value else ''}.1%}" if isinstance(value, float) else number(value)
