@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from npm_lang.compiler.plan import Architecture
 from npm_lang.compiler.terms import Term
+from npm_lang.evidence.digests import digest
 from npm_lang.evidence.manifest import Model
 from npm_lang.evidence.records import PROTOCOL, Key, Status
 from npm_lang.graph.breakpoints import Breakpoints
@@ -13,7 +14,7 @@ from npm_lang.graph.edits import Edits, Line
 from npm_lang.graph.nodes import Expression, Measurement
 from npm_lang.graph.rows import Rows
 from npm_lang.graph.targets import Targets
-from npm_lang.graph.units import Unit, merged, regions_digest
+from npm_lang.graph.units import Unit
 
 
 class Bench:
@@ -58,8 +59,8 @@ class Bench:
 
     def measure_unit(self, unit: Unit, lines: Sequence[Line] = ()) -> Measurement:
         key = self._key("activation(each)", [line.text for line in lines])
-        cell, runs = regions_digest(merged([unit])), self.edits.runs(lines)
-        return Measurement(key, cell, "measured", self.targets.activation(unit), runs)
+        target = self.targets.activation(unit)
+        return Measurement(key, digest(target.text), "measured", target, self.edits.runs(lines))
 
     def _key(self, target: str, edits: list[str]) -> Key:
         return Key(self.model.digest, self.rows.table.digest, target, "; ".join(edits), PROTOCOL)

@@ -56,12 +56,14 @@ class Targets:
             raise error("tensor-target", message, None, "measure each position on its own")
         sides = zip(unit.box, unit.site.features, strict=True)
         shape = tuple(len(side) for side, size in sides if len(side) > 1 or not unit.kind)
-        if bits != elements_of(unit.box, unit.site.features):
+        is_whole = bits == elements_of(unit.box, unit.site.features)
+        if not is_whole:
             shape = (bits.bit_count(),)
         read = Read(unit.site, bits, indices_of(unit.mask))
         tokens = read.tokens.shape[1:] if has_token_axis(unit) else ()
-        text = f"units#{regions_digest(merged([unit]))}"
-        if not unit.site.module and not unit.kind:
+        # The same cells can be read in several shapes, and expressions are equal by their text.
+        text = f"units#{regions_digest(merged([unit]))}{'[tokens]' * len(tokens)}{list(shape)}"
+        if not unit.site.module and not unit.kind and is_whole and len(unit.regions) == 1:
             text = f"{unit.site.side} at {unit.regions[0].cells.text}"
         return Expression(text, "read", (*tokens, *shape), payload=read)
 
@@ -151,7 +153,7 @@ class Targets:
         for region in regions:
             read = Read(region.site, region.elements, indices_of(region.cells.mask))
             shape = (read.tokens.shape[1], region.elements.bit_count())
-            value = Expression(f"units#{regions_digest([region])}", "read", shape, payload=read)
+            value = Expression(f"cells#{regions_digest([region])}", "read", shape, payload=read)
             change = combine("-", shape, value, combine("unedited", shape, value))
             squares.append(combine("sum_of_squares", (), change))
         return combine("sqrt", (), functools.reduce(lambda a, b: combine("+", (), a, b), squares))
@@ -163,9 +165,12 @@ class Targets:
             if not -size <= (index := as_integer(value)) < size:
                 hint = f"they go from 0 to {size - 1}" if size else "it is one number already"
                 raise BadValue(f"the value has no element {index}", hint)
-            return index % size
+            return index
 
-        return self._per_row(term, self._rows.table.values(term, inside))
+        indices = self._rows.table.values(term, inside)
+        # What `-1` stands for depends on the size, and it must not pass for the number -1.
+        prefix = f"among {size}: " if min(indices) < 0 else ""
+        return self._per_row(term, [index % size for index in indices], prefix)
 
     def _answer(self, term: Term, classes: int, at: Term | None) -> Expression:
         if term.type is Type.TARGET:
