@@ -151,6 +151,7 @@ def _slices(unit: Unit, term: Term, settings: Settings) -> Iterator[Unit]:
         message = f"`{unit.label}` has {len(side)} elements, which are not {count} equal parts"
         raise error("bad-chunk", message, term.span, "change `of:`")
     width, suffix = len(side) // count, f", of: {count}" * (term.op == "chunk")
+    kind = (*unit.kind, f"chunk of {width}" if term.op == "chunk" else term.op)
     for index in settings.indices(term.arguments[1], count, term.op, term.span):
         box = (*unit.box[:axis], side[index * width : (index + 1) * width], *unit.box[axis + 1 :])
         bits = elements_of(box, unit.site.features)
@@ -161,7 +162,7 @@ def _slices(unit: Unit, term: Term, settings: Settings) -> Iterator[Unit]:
         )
         if regions:
             label = f"{term.op}({unit.label}, {index}{suffix})"
-            yield Unit(unit.site, box, unit.token, regions, label, (*unit.kind, term.op))
+            yield Unit(unit.site, box, unit.token, regions, label, kind)
 
 
 def _no_axis(unit: Unit, term: Term) -> ScriptError:

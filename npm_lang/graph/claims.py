@@ -12,7 +12,7 @@ from npm_lang.diagnostics import error
 from npm_lang.evidence.digests import digest
 from npm_lang.graph.bench import Bench
 from npm_lang.graph.controls import Drawn, random_units
-from npm_lang.graph.nodes import Measurement
+from npm_lang.graph.nodes import Expression, Measurement
 from npm_lang.graph.units import Unit, difference, merged, regions_digest
 
 
@@ -43,6 +43,7 @@ class Test:
 def lower_configuration(bench: Bench, claim: Claim, configuration: Configuration) -> Test:
     settings = configuration.settings
     target = bench.targets.scalar(configuration.target)
+    _require_movable(target, configuration.target)
     subject = bench.breakpoints.units(configuration.subject)
     before = bench.edits.lines(settings["given"].arguments if "given" in settings else ())
     baseline, damaged = bench.measure(target, before), None
@@ -62,16 +63,24 @@ def lower_configuration(bench: Bench, claim: Claim, configuration: Configuration
 
     if "min_recovered" in settings:
         damaged = measure([])
-    controls = {}
+    controls, judges_rows = {}, claim.scope.op == "instance"
     _require_inside(within, subject, configuration.subject)
     for control in configuration.controls:
         pool = bench.breakpoints.units(control.options["from"])
-        drawn = random_units(control, subject, pool, bench.rows)
+        drawn = random_units(control, subject, pool, bench.rows, judges_rows=judges_rows)
         for units in drawn.sets:
             _require_inside(within, units, control.options["from"])
         controls[control] = Control(drawn, tuple(map(measure, drawn.sets)))
     question = digest([repr(baseline.key), regions_digest(merged(subject))])
     return Test(baseline, damaged, measure(subject, is_subject=True), controls, question)
+
+
+def _require_movable(target: Expression, term: Term) -> None:
+    """Any units at all would be sufficient for a target that ignores the edited run."""
+    if not target.reads:
+        message = f"no edit can change `{term.text}`"
+        hint = "`predicted` is of the unedited run; to test the decision, use `margin(x) > 0`"
+        raise error("constant-target", message, term.span, hint)
 
 
 def _require_inside(within: Sequence[Unit] | None, units: Sequence[Unit], term: Term) -> None:

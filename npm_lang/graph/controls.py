@@ -28,13 +28,17 @@ class Drawn:
     is_per_row: bool
 
 
-def random_units(control: Term, subject: Sequence[Unit], pool: Sequence[Unit], rows: Rows) -> Drawn:
+def random_units(
+    control: Term, subject: Sequence[Unit], pool: Sequence[Unit], rows: Rows, *, judges_rows: bool
+) -> Drawn:
     _require_like_units(control, subject, pool)
     # Sorted, so that the order in which a script lists the units changes no draw.
     subject, pool = (sorted(units, key=_sort_key) for units in (subject, pool))
     seed, wanted = control.option("seed"), control.option("draws")
-    if not any(map(_varies_by_row, (*subject, *pool))):
-        sets, is_all = _draw(Draws("units", seed), wanted, subject, pool, 0)
+    if not _draws_per_row(subject, pool, judges_rows):
+        # A unit that some rows lack would be a weaker rival than the subject.
+        common = list(filter(_is_in_every_row, pool))
+        sets, is_all = _draw(Draws("units", seed), wanted, subject, common, slice(None))
         placed = [[_in_place_of(*pair) for pair in zip(s, subject, strict=True)] for s in sets]
         return Drawn(placed, np.full(len(rows), len(sets)), np.full(len(rows), is_all), False)
     presence = [np.array([unit.mask.any(1) for unit in units]).T for units in (subject, pool)]
@@ -55,8 +59,19 @@ def random_units(control: Term, subject: Sequence[Unit], pool: Sequence[Unit], r
     return Drawn(placed, np.array(counts), np.array(exhaustive), True)
 
 
+def _draws_per_row(subject: Sequence[Unit], pool: Sequence[Unit], judges_rows: bool) -> bool:
+    """A mean over per-row draws is the pool's average, which any better fixed unit would beat."""
+    if judges_rows:
+        return any(map(_varies_by_row, (*subject, *pool)))
+    shared = {unit.token for unit in pool if _is_in_every_row(unit)}
+    return any(
+        not _is_in_every_row(unit) or (_varies_by_row(unit) and unit.token not in shared)
+        for unit in subject
+    )
+
+
 def _draw(
-    draws: Draws, wanted: int, subject: Sequence[Unit], pool: Sequence[Unit], row: int
+    draws: Draws, wanted: int, subject: Sequence[Unit], pool: Sequence[Unit], row: int | slice
 ) -> tuple[list[list[Unit]], bool]:
     distinct = {_identity(unit, row): unit for unit in pool}
     own = {_identity(unit, row) for unit in subject}
@@ -69,14 +84,18 @@ def _draw(
     return [[units[index] for index in drawn] for drawn in sets], is_all
 
 
-def _identity(unit: Unit, row: int) -> _Identity:
+def _identity(unit: Unit, row: int | slice) -> _Identity:
     """`token(b, last)` is `token(b, 7)` in a row of eight tokens."""
-    return unit.site, unit.box, None if unit.token is None else int(unit.mask[row].argmax())
+    return unit.site, unit.box, None if unit.token is None else unit.mask[row].argmax(-1).tobytes()
+
+
+def _is_in_every_row(unit: Unit) -> bool:
+    return bool(unit.mask.any(1).all())
 
 
 def _varies_by_row(unit: Unit) -> bool:
     mask = unit.mask
-    return bool(not mask.any(1).all() or (unit.token is not None and (mask != mask[0]).any()))
+    return not _is_in_every_row(unit) or (unit.token is not None and bool((mask != mask[0]).any()))
 
 
 def _sort_key(unit: Unit) -> tuple[object, ...]:

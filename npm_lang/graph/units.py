@@ -57,7 +57,7 @@ class Unit:
     token: Term | None
     regions: tuple[Region, ...] = field(eq=False)
     label: str = field(eq=False)
-    # How it was sliced, such as ("chunk", "token"). Only units sliced alike are comparable.
+    # How it was sliced, such as ("head", "token"). Only units sliced alike are comparable.
     kind: tuple[str, ...] = field(eq=False, default=())
 
     @property
