@@ -22,6 +22,7 @@ def matching_rows(rows: Rows, donors: Rows, term: Term) -> Array:
             message = f"{len(rows)} rows cannot be paired with {len(donors)} unrelated ones"
             hint = "derive the counterfactual from the same data: `d with (column: value)`"
             raise error("misaligned-pair", message, term.span, hint)
+        _require_same_gaps(rows, donors, term)
         return np.arange(len(rows))
     numbers = {row.origin: number for number, row in enumerate(donors.table.rows)}
     for row in rows.table.rows:
@@ -29,6 +30,16 @@ def matching_rows(rows: Rows, donors: Rows, term: Term) -> Array:
             hint = "filter both alike, or derive the counterfactual from the filtered rows"
             raise error("misaligned-pair", f"{row} has no counterfactual row", term.span, hint)
     return np.array([numbers[row.origin] for row in rows.table.rows])
+
+
+def _require_same_gaps(rows: Rows, donors: Rows, term: Term) -> None:
+    """Two tables that each lost rows can be equally long by chance, as after `split`."""
+    mine, theirs = ([row.origin for row in side.table.rows] for side in (rows, donors))
+    if mine != theirs and list(range(len(rows))) not in (mine, theirs):
+        one, other = next(pair for pair in zip(mine, theirs, strict=True) if pair[0] != pair[1])
+        message = f"row {one} would be paired with row {other} of unrelated data"
+        hint = "derive the counterfactual from the same data: `d with (column: value)`"
+        raise error("misaligned-pair", message, term.span, hint)
 
 
 def resampled_rows(rows: Rows, donors: Rows, term: Term) -> Array:
