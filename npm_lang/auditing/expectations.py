@@ -21,7 +21,7 @@ from npm_lang.compiler.values import COMPARISONS, BadValue, apply
 from npm_lang.diagnostics import error, quoted
 from npm_lang.graph.build import Graph
 from npm_lang.graph.experiments import Intervention
-from npm_lang.graph.units import Unit
+from npm_lang.graph.units import Unit, difference
 
 # Without `within`, numbers that float32 rounding alone could have parted are equal.
 _RELATIVE_ROUNDING = 8 * float(np.finfo(np.float32).eps)
@@ -123,7 +123,8 @@ class Expectations:
         assert not isinstance(lowered, Intervention)
         units = {unit: unit for unit in lowered.units}
         asked = self._graph.bench(self._experiments[name].data).breakpoints.units(key)
-        if len(asked) > 1 or asked[0] not in units:
+        # A key may leave out the cell's `at`, but not name other positions or only some.
+        if len(asked) > 1 or asked[0] not in units or difference([units[asked[0]]], asked):
             message = f"`{key.text}` is not one cell of `{name}`"
             hint = f"its cells are {quoted((unit.label for unit in units), 3)}"
             raise error("unknown-cell", message, key.span, hint)

@@ -39,7 +39,7 @@ def non_finite_rows(experiment: LoweredExperiment, reader: Reader) -> Iterator[s
 
 
 def ratio(numerator: Array, denominator: Array, rounding: Array | float = 0) -> Value:
-    quotient = np.asarray(numerator / denominator, object)
+    quotient = np.asarray(numerator / denominator).astype(object)
     quotient[np.abs(denominator) <= rounding] = None
     return quotient.tolist()
 
