@@ -116,7 +116,7 @@ def _check_completeness(
 
 def _refine(problems: Problems, term: Term) -> Term:
     """Checks what a signature cannot say."""
-    if term.option("draws", 0) > MAX_DRAWS:
+    if "draws" in BUILTINS[term.op].options and term.option("draws", 0) > MAX_DRAWS:
         span = term.options["draws"].span
         return problems.add("too-large", "too many draws", span, f"the limit is {MAX_DRAWS:,}")
     if term.type is Type.MODEL:

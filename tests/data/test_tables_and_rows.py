@@ -141,3 +141,7 @@ def test_derived_rows_stay_paired_through_filters(run):
         }
     """)
     assert report.results["e"].values == [20, 30]
+
+
+def test_a_column_may_be_named_like_an_argument(inputs):
+    assert inputs("data d = rows(draws: [3], seed: [4], input: row.draws + row.seed)") == [7]
