@@ -74,8 +74,10 @@ def claim_summary(claim: ClaimResult) -> Iterator[RenderableType]:
     scope = claim.scope + (f", {counted(claim.rows, 'row')}" if claim.rows else "")
     yield line(plain(claim.name, "bold"), verdict(claim.standing, "bold"), plain(scope, "dim"))
     yield indented(plain(claim.statement, "italic"))
-    headers = ("role", "outcome", "baseline", "effect", "share", "recovered", "control p", "with")
+    headers = ("role", "outcome", "baseline", "effect", "share", "recovered", "control p")
     yield table(headers, (_configuration(claim, result) for result in claim.configurations))
+    # Apart from the numbers, which would leave the settings no room in 80 columns.
+    yield table(("", ""), (_settings(claim, result) for result in claim.configurations))
     if interval := claim.primary.interval:
         bounds = " to ".join(number(bound, signed=True) for bound in interval)
         yield indented(plain(f"the primary's score minus its threshold: {bounds}"))
@@ -89,11 +91,16 @@ def claim_summary(claim: ClaimResult) -> Iterator[RenderableType]:
     yield from _findings(claim.findings)
 
 
-def _configuration(claim: ClaimResult, result: ConfigurationResult) -> list[Text | str]:
+def _settings(claim: ClaimResult, result: ConfigurationResult) -> list[Text]:
     inherited = {} if result is claim.primary else claim.primary.settings
     own = [
         f"{name} = {text}" for name, text in result.settings.items() if inherited.get(name) != text
     ]
+    role = result.name.removeprefix(f"{claim.name}.")
+    return [plain(role, "dim"), plain(", ".join(own) or "as the primary", "dim")]
+
+
+def _configuration(claim: ClaimResult, result: ConfigurationResult) -> list[Text | str]:
     is_measured = result.rows is not None
     return [
         result.name.removeprefix(f"{claim.name}."),
@@ -103,14 +110,14 @@ def _configuration(claim: ClaimResult, result: ConfigurationResult) -> list[Text
         percentage(result.share) * (is_measured and result.reference is None),
         percentage(result.recovered) * (result.reference is not None),
         ", ".join(number(control.p_value) for control in result.controls) * is_measured,
-        Text("\n").join(map(plain, own)),
     ]
 
 
 def _findings(findings: list[Finding]) -> Iterator[RenderableType]:
     for finding in findings:
         label = Text.assemble(verdict(finding.severity), " ", plain(finding.code, "bold"))
-        yield indented(Text.assemble(label, ": ", plain(finding.message)))
+        yield indented(label)
+        yield indented(indented(plain(finding.message)))
 
 
 def _experiment(result: ExperimentResult) -> Iterator[RenderableType]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +28,17 @@ def place(span: Span) -> str:
     return f"{path_text(span.source.path)}:{span.line}"
 
 
+def _listed(items: list[Any], show: Callable[[Any], str]) -> str:
+    return f"[{', '.join([*map(show, items[:6]), *['…'] * (len(items) > 6)])}]"
+
+
 def number(value: Any, *, signed: bool = False) -> str:
     if isinstance(value, list):
-        shown = [number(item, signed=signed) for item in value[:6]] + ["…"] * (len(value) > 6)
-        return f"[{', '.join(shown)}]"
-    return "–" if value is None else f"{value:{'+' if signed and value else ''}.4g}"  # noqa: RUF001
+        return _listed(value, lambda item: number(item, signed=signed))
+    return "–" if value is None else f"{value:{'+' if signed and value else ''}z.4g}"  # noqa: RUF001
 
 
 def percentage(value: Any) -> str:
-    return f"{value:{'+' if value else ''}.1%}" if isinstance(value, float) else number(value)
+    if isinstance(value, list):
+        return _listed(value, percentage)
+    return f"{value:{'+' if value else ''}z.1%}" if isinstance(value, float) else number(value)
