@@ -16,6 +16,8 @@ from npm_lang.runtime.tape.layout import CellSet, Changes, Layout
 from npm_lang.runtime.tape.record import Operation, Unreplayable, Value
 from npm_lang.runtime.tape.state import State, differing, patched
 
+Call = Callable[[Callable[[Value], Tensor]], list[Tensor]]
+
 
 class Step(Protocol):
     @property
@@ -49,8 +51,9 @@ class CellwiseStep:
         if self.rule.only_reshapes:
             results = [self._reshaped(operands[self.inputs[0]], len(cells))]
         else:
-            results = self.operation.call(
-                lambda value: operands[value] if value in operands else state.tape.tensor(value)
+            results = _attempt(
+                self.operation.call,
+                lambda value: operands[value] if value in operands else state.tape.tensor(value),
             )
         for output, result in zip(self.outputs, results, strict=True):
             state.changes[output] = Changes(cells, self.rule.layout.listed(result))
@@ -77,7 +80,7 @@ class CellwiseStep:
 class WholeStep:
     """Right for any operation: each variant runs it in full, and keeps the cells that differ."""
 
-    call: Callable[[Callable[[Value], Tensor]], list[Tensor]]
+    call: Call
     layouts: dict[Value, Layout]
     inputs: Sequence[Value]
     outputs: Sequence[Value]
@@ -115,10 +118,15 @@ class WholeStep:
                 return state.tape.tensor(value)
             return state.whole(value, self.layouts[value], variant)
 
-        try:
-            results = self.call(tensor_of)
-        except (RuntimeError, IndexError) as failure:
-            raise Unreplayable("an operation fails on an edited activation") from failure
+        results = _attempt(self.call, tensor_of)
         if [result.shape for result in results] != [output.shape for output in self.outputs]:
             raise Unreplayable("the shape of a tensor depends on an activation")
         return results
+
+
+def _attempt(call: Call, tensor_of: Callable[[Value], Tensor]) -> list[Tensor]:
+    """A real pass then meets the same failure, and reports it as the model's."""
+    try:
+        return call(tensor_of)
+    except (RuntimeError, IndexError) as failure:
+        raise Unreplayable("an operation fails on an edited activation") from failure
