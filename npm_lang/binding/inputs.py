@@ -24,9 +24,12 @@ class Inputs:
     def __init__(self, network: Network, prompts: dict[str, Prompt]) -> None:
         self._network = network
         self._arrays: dict[str, Array] = {k: np.array(p.tokens) for k, p in prompts.items()}
-        first = next((m for m in network.module.modules() if list(m.parameters(False))), None)
-        self._takes_ids = network.reads_text or isinstance(first, nn.Embedding)
-        self._vocabulary = first.num_embeddings if isinstance(first, nn.Embedding) else None
+        # A container's own parameter, such as a table of positions, says nothing of the input.
+        layers = (m for m in network.module.modules() if not list(m.children()))
+        first = next((layer for layer in layers if list(layer.parameters())), None)
+        lookup = first if isinstance(first, nn.Embedding | nn.EmbeddingBag) else None
+        self._takes_ids = network.reads_text or lookup is not None
+        self._vocabulary = None if lookup is None else lookup.num_embeddings
 
     def add(self, table: Table) -> None:
         if any(row.input_id not in self._arrays for row in table.rows):
