@@ -16,7 +16,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy npm_lang
 	$(BIN)/lint-imports
 
-$(INSTALLED): pyproject.toml constraints.txt
+$(INSTALLED): pyproject.toml constraints.txt tests/peers.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -e ".[hf,dev]" -c constraints.txt
+	$(BIN)/python -m pip install -e ".[hf,captum,dev]" -r tests/peers.txt -c constraints.txt
 	touch $@

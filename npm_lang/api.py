@@ -76,12 +76,14 @@ def run(
         return auditing.audit(script, tables, None, store).report
     bound = _bind(script, tables, model, tokenizer, device)
     if optimize and bound.manifest.model.rows_interact:
-        notes.append("each row ran alone, because this model's rows affect each other in a batch")
+        notes.append("each row ran alone, because a batch could change this model's results")
     graph = Graph(script, bound.manifest, tables, store)
     auditing.check_expectations(script, graph)
     store.save_manifest(bound.manifest)
-    # A filter on the model's output must be measured before what depends on it can be planned.
-    while (work := schedule(graph.measurements, bound.manifest.model, store, optimize)).groups:
+    # A filter, ranking or fit must be measured before what depends on it can be planned.
+    while (
+        work := schedule(graph.measurements, bound.manifest.model, store, optimize)
+    ).measurements:
         try:
             notes += _execute(work, bound, store, memory, progress)
         except Disagreement as failure:

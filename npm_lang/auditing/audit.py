@@ -7,13 +7,15 @@ from contextlib import suppress
 import numpy as np
 from attrs import evolve, frozen
 
+from npm_lang.auditing import scenarios
 from npm_lang.auditing.claim_results import claim_result
 from npm_lang.auditing.expectations import Expectations
 from npm_lang.auditing.experiment_results import non_finite_rows, summarise
 from npm_lang.auditing.facts import FactBase
 from npm_lang.auditing.findings import findings_of
 from npm_lang.auditing.readings import Missing, Reader
-from npm_lang.auditing.results import ExperimentResult, ModelSummary, Report
+from npm_lang.auditing.results import ConceptResult, ExperimentResult, ModelSummary, Report
+from npm_lang.auditing.trials import Facts
 from npm_lang.compiler.plan import Experiment, Plan, origin_of
 from npm_lang.data.tables import Tables
 from npm_lang.diagnostics import Collector, error
@@ -31,6 +33,7 @@ class Audit:
     report: Report
     base: FactBase
     database: Database
+    graph: Graph | None
 
 
 def audit(plan: Plan, tables: Tables, graph: Graph | None, store: Store) -> Audit:
@@ -39,7 +42,8 @@ def audit(plan: Plan, tables: Tables, graph: Graph | None, store: Store) -> Audi
     with np.errstate(all="ignore"):
         base = FactBase(plan, tables, graph, store)
         measured = [_measured(experiment, graph, store, base) for experiment in plan.experiments]
-        database = _derive(plan, base)
+        database = _derive(plan, base.facts)
+        _check_findings(plan, database)
         claims = {
             claim.name: claim_result(claim, base, database, findings_of(claim, base, database))
             for claim in plan.claims
@@ -48,12 +52,34 @@ def audit(plan: Plan, tables: Tables, graph: Graph | None, store: Store) -> Audi
         result.name: evolve(result, findings=findings_of(experiment, base, database))
         for experiment, result in zip(plan.experiments, measured, strict=True)
     }
-    judge = Expectations(plan, graph, claims | results).judge
+    concepts = {
+        concept.name: ConceptResult(
+            concept.name,
+            concept.statement,
+            str(database.matching("status", (concept.name, None))[0][1]),
+            findings_of(concept, base, database),
+        )
+        for concept in plan.concepts
+    }
+    judge = Expectations(plan, graph, {**claims, **concepts, **results}).judge
     model = graph.manifest.model if graph else None
     summary = ModelSummary(model.description, model.digest, model.dtype) if model else None
     expectations = [judge(expectation) for expectation in plan.expectations]
-    report = Report(plan.source.path, summary, claims, results, expectations, plan.warnings)
-    return Audit(plan, report, base, database)
+    databases = [database]
+    for scenario in plan.scenarios:
+        databases.append(_derive(plan, scenarios.facts_of(scenario)))
+        expectations += scenarios.checked(scenario, databases[-1])
+    report = Report(
+        plan.source.path,
+        summary,
+        claims,
+        results,
+        concepts,
+        expectations,
+        plan.warnings,
+        databases=tuple(databases),
+    )
+    return Audit(plan, report, base, database, graph)
 
 
 def check_expectations(plan: Plan, graph: Graph) -> None:
@@ -77,10 +103,10 @@ def _measured(
     return ExperimentResult(experiment.name, experiment.kind, {})
 
 
-def _derive(plan: Plan, base: FactBase) -> Database:
+def _derive(plan: Plan, facts: Facts) -> Database:
     """A rule that cannot be applied stops the audit: to skip it could raise a standing."""
     try:
-        database = evaluate(plan.clauses, base.facts)
+        return evaluate(plan.clauses, facts)
     except ComparisonError as failure:
         message = f"`{text(substitute(failure.comparison, failure.bindings))}` cannot be evaluated"
         hint = "add a condition that rules out text here, or a zero divisor"
@@ -90,10 +116,12 @@ def _derive(plan: Plan, base: FactBase) -> Database:
             f"the rules derive over {failure.limit:,} facts, the last of `{failure.predicate}`"
         )
         raise error("too-large", message, None, "narrow that rule's conditions") from None
-    studies = {study.name for study in plan.studies}
+
+
+def _check_findings(plan: Plan, database: Database) -> None:
+    studies = {study.name for study in plan.studies} | {concept.name for concept in plan.concepts}
     for row in database.rows("finding"):
         if row[0] not in studies and (step := derivation(database, "finding", row)):
             message = f"this rule gives a finding to `{row[0]}`, which is no claim or experiment"
             hint = "get the claim from `configuration(Claim, Config, _)` or `trial(Claim, …)`"
             raise error("bad-rule", message, origin_of(step.clause).span, hint)
-    return database

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from npm_lang.auditing.experiment_results import ratio
 from npm_lang.auditing.facts import FactBase
-from npm_lang.auditing.results import ClaimResult, ConfigurationResult, ControlResult, Finding
+from npm_lang.auditing.readings import Missing
+from npm_lang.auditing.results import (
+    ClaimResult,
+    ConfigurationResult,
+    ControlResult,
+    ErrorRates,
+    Finding,
+)
 from npm_lang.auditing.trials import Trials
 from npm_lang.compiler.plan import Claim, Configuration
 from npm_lang.compiler.predicates import STANDINGS
@@ -26,6 +34,10 @@ def claim_result(
     }
     by_row = {case: s for case, s in cases.items() if isinstance(case, int)}
     against = database.matching("vote", (claim.name, None, "contradicts"))
+    configurations = [_configuration(c, base, database) for c in claim.configurations]
+    counterexamples, errors = sorted(case for _, case, _ in against if isinstance(case, int)), None
+    if claim.relation == "encodes" and (trials := base.trials[claim.configurations[0].name]):
+        counterexamples, errors = _misclassified(trials[0])
     return ClaimResult(
         claim.name,
         claim.statement,
@@ -33,16 +45,46 @@ def claim_result(
         claim.scope.op,
         str(standing),
         findings,
-        [_configuration(claim, c, base, database) for c in claim.configurations],
+        configurations,
         next((int(count) for _, count in database.matching("rows", (claim.name, None))), None),
         dict.fromkeys(STANDINGS, 0) | Counter(cases.values()),
         [by_row[row] for row in sorted(by_row)],
-        sorted(case for _, case, _ in against if isinstance(case, int)),
+        counterexamples,
+        _profile(configurations),
+        errors,
     )
 
 
+def _profile(configurations: list[ConfigurationResult]) -> dict[str, dict[str, dict[str, int]]]:
+    counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    axes = dict.fromkeys(axis for result in configurations for axis in result.settings)
+    for result in configurations:
+        counts["role"][result.role].update(result.outcomes)
+        for axis in axes:
+            counts[axis][result.settings.get(axis, "not set")].update(result.outcomes)
+    return {
+        axis: {value: dict(outcomes) for value, outcomes in values.items()}
+        for axis, values in counts.items()
+        if axis == "role" or len(values) > 1
+    }
+
+
+def _misclassified(trials: Trials) -> tuple[list[int], ErrorRates | None]:
+    """At the cut with the least sum of the two error rates."""
+    values, labels = trials.reader.numbers(trials.test.arm.value), trials.test.arm.labels
+    if labels is None or not np.isfinite(values).all():
+        return [], None
+    cuts = np.unique(values)
+    below = [
+        np.searchsorted(np.sort(values[side]), cuts) / side.sum() for side in (labels, ~labels)
+    ]
+    best = np.argmin(below[0] - below[1])
+    wrong = np.flatnonzero((values >= cuts[best]) != labels).tolist()
+    return wrong, ErrorRates(float(cuts[best]), float(1 - below[1][best]), float(below[0][best]))
+
+
 def _configuration(
-    claim: Claim, configuration: Configuration, base: FactBase, database: Database
+    configuration: Configuration, base: FactBase, database: Database
 ) -> ConfigurationResult:
     name = configuration.name
     outcomes = Counter(str(row[2]) for row in database.matching("outcome", (name, None, None)))
@@ -54,23 +96,25 @@ def _configuration(
         next(iter(outcomes)) if len(outcomes) == 1 else "mixed",
         dict(outcomes),
         list(_controls(configuration, trials, database)),
-        **(_means(claim, trials, database) if trials else {}),
+        **(_means(trials, database) if trials else {}),
     )
 
 
-def _means(claim: Claim, trials: Trials, database: Database) -> dict[str, Any]:
+def _means(trials: Trials, database: Database) -> dict[str, Any]:
     scorer, value = trials.scorer, trials.value.mean()
-    baseline = scorer.baseline.mean()
+    baseline, start = scorer.baseline.mean(), scorer.start.mean()
     damaged = None if scorer.damaged is None else scorer.damaged.mean()
-    # `restores` starts from the corrupted run, as a sweep's cell starts from its reference.
-    start = damaged if damaged is not None and claim.relation == "restores" else baseline
-    means = {
-        "rows": len(trials.value),
-        "baseline": float(baseline),
-        "value": float(value),
-        "effect": float(value - start),
-        "share": ratio(value - start, np.abs(start)),
-    }
+    means: dict[str, Any] = {"rows": len(trials.value), "score": trials.mean_score}
+    if trials.test.arm.baseline is not None:
+        means["baseline"] = float(baseline)
+    if scorer.configuration.evidence == "interventional":
+        share = ratio(value - start, np.abs(start))
+        means |= {"value": float(value), "effect": float(value - start), "share": share}
+    with suppress(Missing):
+        if trials.test.completeness is not None:
+            means["completeness_error"] = float(
+                trials.reader.values(trials.test.completeness).max()
+            )
     if damaged is not None:
         rounding = trials.reader.rounding(baseline, damaged)
         means["reference"] = float(damaged)

@@ -11,6 +11,7 @@ import numpy as np
 from npm_lang.auditing.results import (
     Activation,
     ClaimResult,
+    ConceptResult,
     ExpectationResult,
     ExperimentResult,
 )
@@ -20,13 +21,14 @@ from npm_lang.compiler.terms import Term, Type
 from npm_lang.compiler.values import COMPARISONS, BadValue, apply
 from npm_lang.diagnostics import error, quoted
 from npm_lang.graph.build import Graph
-from npm_lang.graph.experiments import Intervention
+from npm_lang.graph.diagnoses import Attributions
+from npm_lang.graph.experiments import Survey, Sweep, Trace
 from npm_lang.graph.units import Unit, difference
 
 # Without `within`, numbers that float32 rounding alone could have parted are equal.
 _RELATIVE_ROUNDING = 8 * float(np.finfo(np.float32).eps)
 
-Study = ClaimResult | ExperimentResult
+Study = ClaimResult | ConceptResult | ExperimentResult
 
 
 class _Undefined(Exception):
@@ -58,9 +60,10 @@ class Expectations:
             details.append(f"found {_shown(found)}, expected {sign}{_shown(expected)}{margin}")
             return _compare(term.op, found, expected, within)
         study = self._studies[left.value]
-        if isinstance(study, ClaimResult) and term.op == "is":
-            details.append(f"`{study.name}` is {study.standing}, compared with {right.value}")
-            return bool(study.standing == right.value)
+        if term.op == "is":
+            found = study.standing if isinstance(study, ClaimResult) else study.status
+            details.append(f"`{study.name}` is {found}, compared with {right.value}")
+            return bool(found == right.value)
         codes = [finding.code for finding in study.findings]
         details.append(f"`{study.name}` has {quoted(codes) or 'no findings'}")
         return right.value in codes
@@ -86,6 +89,8 @@ class Expectations:
             return base.role(term.value)
         # `c.primary.effect` reads the first of the primaries.
         base = _item(base, 0, term) if isinstance(base, list) else base
+        if base is None:
+            raise _Undefined(f"`{term.arguments[0].text}` is undefined")
         return base[term.value] if isinstance(base, dict) else getattr(base, term.value)
 
     def _entry(self, base: Any, term: Term) -> Any:
@@ -120,7 +125,7 @@ class Expectations:
     def unit_of(self, name: str, key: Term) -> Unit:
         assert self._graph is not None
         lowered = self._graph.experiments[name]
-        assert not isinstance(lowered, Intervention)
+        assert isinstance(lowered, Trace | Sweep | Survey | Attributions)
         units = {unit: unit for unit in lowered.units}
         asked = self._graph.bench(self._experiments[name].data).breakpoints.units(key)
         # A key may leave out the cell's `at`, but not name other positions or only some.

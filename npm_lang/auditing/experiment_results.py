@@ -6,20 +6,33 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from npm_lang.auditing import diagnosis_results
 from npm_lang.auditing.readings import Reader
-from npm_lang.auditing.results import Activation, Effect, SweepCell, Swept, Traced, Value
+from npm_lang.auditing.results import Activation, Effect, Summary, SweepCell, Swept, Traced, Value
 from npm_lang.evidence.manifest import Model
 from npm_lang.evidence.records import Array
-from npm_lang.graph.experiments import Intervention, LoweredExperiment, Survey, SweptTarget, Trace
+from npm_lang.graph.diagnoses import Attributions, Comparison, Curves
+from npm_lang.graph.experiments import (
+    Intervention,
+    LoweredExperiment,
+    Survey,
+    SweptTarget,
+    Trace,
+    cell_quotient,
+)
 from npm_lang.graph.nodes import Measurement
 from npm_lang.graph.targets import has_token_axis
 from npm_lang.graph.units import Unit
 
 
-def summarise(
-    experiment: LoweredExperiment, model: Model, reader: Reader
-) -> dict[str, Effect | Swept | Traced]:
+def summarise(experiment: LoweredExperiment, model: Model, reader: Reader) -> dict[str, Summary]:
     """By target. Raises `Missing` unless every cell was measured."""
+    if isinstance(experiment, Attributions):
+        return {"attribution": diagnosis_results.attributed(experiment, reader)}
+    if isinstance(experiment, Curves):
+        return {"curve": diagnosis_results.curves(experiment, reader)}
+    if isinstance(experiment, Comparison):
+        return {"rankings": diagnosis_results.compared(experiment, reader)}
     if isinstance(experiment, Trace):
         return {"activation": _traced(experiment, model, reader)}
     if isinstance(experiment, Survey):
@@ -64,7 +77,7 @@ def _swept(swept: SweptTarget, reader: Reader) -> Swept:
     baseline, reference = reader.values(swept.baseline), reader.values(swept.reference)
     cells = {}
     for unit, measurement in swept.cells.items():
-        rows = unit.mask.any(1)
+        rows = unit.rows
         value = reader.values(measurement)[rows].mean(0)
         cells[unit.label] = _cell(
             reader, baseline[rows].mean(0), reference[rows].mean(0), value, int(rows.sum())
@@ -73,11 +86,11 @@ def _swept(swept: SweptTarget, reader: Reader) -> Swept:
 
 
 def _cell(reader: Reader, baseline: Array, reference: Array, value: Array, rows: int) -> SweepCell:
-    effect = value - reference
-    recovered = ratio(effect, baseline - reference, reader.rounding(baseline, reference))
-    return SweepCell(
-        value.tolist(), effect.tolist(), ratio(effect, np.abs(reference)), recovered, rows
-    )
+    def field(name: str, rounding: Array | float = 0) -> Value:
+        return ratio(*cell_quotient(name, baseline, reference, value), rounding)
+
+    recovered = field("recovered", reader.rounding(baseline, reference))
+    return SweepCell(field("value"), field("effect"), field("share"), recovered, rows)
 
 
 def _surveyed(survey: Survey, reader: Reader) -> Swept:
@@ -86,7 +99,7 @@ def _surveyed(survey: Survey, reader: Reader) -> Swept:
         # Padding is stored as zeros, so sums need no mask.
         axes = (0, 1) if has_token_axis(unit) else (0,)
         unedited, value = (reader.values(side).sum(axes) / unit.mask.sum() for side in pair)
-        cells[unit.label] = _cell(reader, unedited, unedited, value, int(unit.mask.any(1).sum()))
+        cells[unit.label] = _cell(reader, unedited, unedited, value, int(unit.rows.sum()))
     return Swept(None, None, len(unit.mask), cells)
 
 

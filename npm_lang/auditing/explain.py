@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from attrs import Factory, frozen
 
 from npm_lang.auditing.audit import Audit
+from npm_lang.auditing.exhibits import Exhibits, exhibits
 from npm_lang.auditing.findings import records_behind
 from npm_lang.auditing.results import ClaimResult
 from npm_lang.compiler.plan import origin_of
@@ -30,6 +31,7 @@ class Explanation:
     claim: ClaimResult
     row: int | None
     standing: str
+    exhibits: Exhibits
     proof: Step
     findings: list[Step]
     not_supported: Step | None
@@ -49,6 +51,7 @@ def explain(audit: Audit, name: str, row: int | None) -> Explanation:
         ("standing", (name, standing)) if row is None else ("case_standing", (name, row, standing))
     )
     prover = _Prover(audit)
+    declared = next(other for other in audit.plan.claims if other.name == name)
     proof = prover.proof(*goal)
     findings = [prover.proof("finding", (name, f.code, f.severity)) for f in claim.findings]
     failing = (n for n, found in enumerate(claim.row_standings) if found != "supported")
@@ -56,7 +59,7 @@ def explain(audit: Audit, name: str, row: int | None) -> Explanation:
     lack = None
     if standing != "supported":
         lack = _Prover(audit).failure("case_standing", (name, case, "supported"))
-    return Explanation(claim, row, standing, proof, findings, lack)
+    return Explanation(claim, row, standing, exhibits(audit, declared, row), proof, findings, lack)
 
 
 def _filled(condition: Condition, bindings: Mapping[str, Constant]) -> str:

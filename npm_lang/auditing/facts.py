@@ -7,7 +7,10 @@ from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 
-from npm_lang.auditing.exclusions import exclusions
+import numpy as np
+
+from npm_lang.auditing import provenance
+from npm_lang.auditing.exclusions import exclusions, narrower_evidence
 from npm_lang.auditing.readings import Missing, Reader
 from npm_lang.auditing.trials import Facts, Population, Trials, cases_of
 from npm_lang.compiler.plan import Claim, Configuration, Plan
@@ -35,18 +38,50 @@ class FactBase:
         self.facts["excluded"] = list(exclusions(plan, graph, store))
         if graph is not None and graph.manifest.model.is_stand_in:
             self.facts["live_model"] = [(study.name,) for study in plan.studies]
+        for study in plan.studies if graph else ():
+            assert graph is not None
+            own = (
+                graph.tests.get(study.configurations[0].name) if isinstance(study, Claim) else None
+            )
+            patches = [own.arm.value] if own else graph.measurements_of(study)
+            self.facts["total_patch"] += provenance.total_patches(study.name, patches, graph)
+        self._add_concepts(plan)
         for claim in plan.claims:
             table = None
             with suppress(NotYet):
                 if graph is not None or not awaits_model(claim.data):
                     table = (graph.tables if graph else tables)[claim.data]
             self._add_claim(claim, table)
+            if graph is not None and claim.configurations[0].name in graph.tests:
+                self.facts["swept"] += provenance.sweeps_of(claim, plan, graph)
+                self.facts["narrower_evidence"] += narrower_evidence(claim, graph, store)
+            with suppress(NotYet):
+                self.facts["fitted_on_scope"] += (
+                    provenance.fitted_on_scope(claim, plan, graph) if graph else ()
+                )
+
+    def _add_concepts(self, plan: Plan) -> None:
+        facts = self.facts
+        for concept in plan.concepts:
+            facts["concept"].append((concept.name,))
+            facts["labelled"] += [(concept.name,)] if concept.label else []
+            if concept.generated_by is not None:
+                facts["generated_label"].append((concept.name, concept.generated_by))
+            for claim in plan.claims:
+                primaries = [c for c in claim.configurations if c.role == "primary"]
+                if all(primary.subject == concept.feature for primary in primaries):
+                    facts["about_feature"].append((claim.name, concept.name))
+                if all(
+                    (p.target.op, p.target.value) == ("concept", concept.name) for p in primaries
+                ):
+                    facts["about_label"].append((claim.name, concept.name))
 
     def _add_claim(self, claim: Claim, table: Table | None) -> None:
         facts, name = self.facts, claim.name
         facts["claim"].append((name,))
         facts["scope"].append((name, claim.scope.op))
         facts["relation"].append((name, claim.relation))
+        facts["subject"].append((name, claim.configurations[0].subject.text))
         cases = cases_of(claim, len(table.rows)) if table else ["all"]
         facts["case"] += [(name, case) for case in cases]
         population = self._add_rows(claim, table) if table else None
@@ -76,6 +111,7 @@ class FactBase:
     def _add_configuration(self, claim: Claim, configuration: Configuration) -> None:
         facts, name = self.facts, configuration.name
         facts["configuration"].append((claim.name, name, configuration.role))
+        facts["evidence"].append((name, configuration.evidence))
         facts["setting"] += [(name, axis, term.text) for axis, term in configuration.axes.items()]
         facts["control"] += [(name, term.text, term.op) for term in configuration.controls]
         if replacement := configuration.settings.get("replacement"):
@@ -90,6 +126,15 @@ class FactBase:
             return
         if configuration is claim.configurations[0]:
             self.facts["question"].append((claim.name, test.question))
+        with suppress(Missing):
+            if test.departures:
+                squares = sum(Reader(self._store).numbers(part) for part in test.departures)
+                if np.isfinite(squares).all():
+                    self.facts["departure"].append((configuration.name, *np.sqrt(squares).tolist()))
+        if (labels := test.arm.labels) is not None:
+            inputs = np.array([row.input_id for row in test.arm.value.runs[0].rows.table.rows])
+            counts = (len(set(inputs[side])) for side in (labels, ~labels))
+            self.facts["smaller_class"].append((claim.name, min(counts)))
         with suppress(Missing):
             for version in itertools.count():
                 trials = Trials(claim, configuration, test, Reader(self._store, version))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from npm_lang.auditing.facts import FactBase
 from npm_lang.auditing.results import Finding
-from npm_lang.compiler.plan import Claim, Experiment, origin_of
+from npm_lang.compiler.plan import Claim, Concept, Experiment, origin_of
 from npm_lang.compiler.predicates import SEVERITIES
 from npm_lang.compiler.values import evaluate
 from npm_lang.rules.database import Database
@@ -14,7 +14,9 @@ from npm_lang.rules.program import Row
 from npm_lang.rules.proof import Derivation, derivation
 
 
-def findings_of(study: Claim | Experiment, base: FactBase, database: Database) -> list[Finding]:
+def findings_of(
+    study: Claim | Concept | Experiment, base: FactBase, database: Database
+) -> list[Finding]:
     found = []
     for row in database.matching("finding", (study.name, None, None)):
         step = derivation(database, "finding", row)

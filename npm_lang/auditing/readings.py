@@ -11,6 +11,7 @@ from npm_lang.graph.nodes import Measurement
 
 # A result may be this many rounding steps of its precision away from the exact one.
 _ROUNDING_STEPS = 4
+_TIE_FACTOR = 16
 
 
 class Missing(Exception):
@@ -42,13 +43,20 @@ class Reader:
         return values
 
     def numbers(self, measurement: Measurement) -> Array:
-        return self.values(measurement).reshape(-1)
+        """One for each row. Those of an attribution are its units' absolute values, summed."""
+        values = self.values(measurement)
+        return np.abs(values).sum(1) if measurement.attribution else values.reshape(-1)
 
     def rounding(self, *sizes: Array | None) -> Array:
         """How far rounding can move a difference between numbers of these sizes."""
         epsilon = max(float(np.finfo(r.cell.values.dtype).eps) for r in self.used.values())
         largest: Array = np.max([np.abs(size) for size in sizes if size is not None], axis=0)
         return _ROUNDING_STEPS * epsilon * largest
+
+    def tie(self, rounding: Array) -> Array:
+        """Draws run in other batches than the subject, so a tie gets more room than a threshold."""
+        tie: Array = np.maximum(_TIE_FACTOR * rounding, self.noise)
+        return tie
 
     @property
     def noise(self) -> float:

@@ -7,8 +7,11 @@ from typing import Any
 
 from attrs import Factory, asdict, field, frozen
 
+from npm_lang.compiler.plan import RuleOrigin, origin_of
 from npm_lang.diagnostics import Diagnostic, Span
 from npm_lang.evidence.records import Array
+from npm_lang.rules.database import Database
+from npm_lang.rules.proof import fires
 
 # A number, or nested lists of them. None is undefined: not measured, or divided by zero.
 Value = Any
@@ -53,6 +56,27 @@ class ConfigurationResult:
     recovered: Value = None
     # For a population: by how much the score exceeds the threshold, spanning both intervals.
     interval: list[float] | None = None
+    # The relation's statistic, such as the AUROC, signed so that more is better.
+    score: Value = None
+    # For integrated gradients, in the worst row.
+    completeness_error: Value = None
+
+
+@frozen
+class ErrorRates:
+    """Of an `encodes` feature, at the cut that is best on these same rows."""
+
+    cut: float
+    false_positive_rate: float
+    false_negative_rate: float
+
+
+@frozen
+class ConceptResult:
+    name: str
+    statement: str
+    status: str
+    findings: list[Finding]
 
 
 @frozen
@@ -68,8 +92,11 @@ class ClaimResult:
     # Cases by standing: the rows under `instance`, and otherwise the claim itself.
     distribution: dict[str, int]
     row_standings: list[str]
-    # The rows, counted within the scope, that a primary contradicts.
+    # The rows, counted within the scope, that a primary contradicts or its feature gets wrong.
     counterexamples: list[int]
+    # Outcomes counted over configurations and cases, by role and by the value of each axis.
+    profile: dict[str, dict[str, dict[str, int]]]
+    errors: ErrorRates | None
 
     def role(self, role: str) -> list[ConfigurationResult]:
         return [result for result in self.configurations if result.role == role]
@@ -133,12 +160,61 @@ class Traced:
 
 
 @frozen
+class AttributedUnit:
+    # The mean, the mean absolute value, and the value in each row.
+    value: float
+    magnitude: float
+    values: list[Value]
+    rows: int
+
+
+@frozen
+class Attributed:
+    rows: int
+    completeness_error: float | None
+    cells: dict[str, AttributedUnit]
+
+
+@frozen
+class CurveLine:
+    """The mean target at each size. An area is the mean effect over the sizes."""
+
+    values: list[float]
+    area: float
+    random_values: list[float] | None
+    random_area: float | None
+    p_value: float | None
+
+
+@frozen
+class CurveResult:
+    rows: int
+    baseline: float
+    sizes: list[float]
+    removal: CurveLine
+    retention: CurveLine
+
+
+@frozen
+class RankingsCompared:
+    """Means over rows of the top sets' Jaccard index, Spearman's rho, and the absolute change."""
+
+    rows: int
+    overlap: float
+    rank_correlation: float | None
+    target_change: float | None
+
+
+Summary = Effect | Swept | Traced | Attributed | CurveResult | RankingsCompared
+
+
+@frozen
 class ExperimentResult:
     """The fields of its first target are its own too. It has no target if it never ran."""
 
     name: str
     kind: str
-    targets: dict[str, Effect | Swept | Traced]
+    targets: dict[str, Summary]
     findings: list[Finding] = Factory(list)
 
     @property
@@ -173,10 +249,20 @@ class Report:
     model: ModelSummary | None
     claims: dict[str, ClaimResult]
     results: dict[str, ExperimentResult]
+    concepts: dict[str, ConceptResult]
     expectations: list[ExpectationResult]
     warnings: tuple[Diagnostic, ...]
     # What a run has to say about how it went.
     notes: tuple[str, ...] = ()
+    # The facts of the audit and of each scenario.
+    _databases: tuple[Database, ...] = field(default=(), eq=False, repr=False)
+
+    def rule_coverage(self) -> list[tuple[RuleOrigin, bool]]:
+        """Each clause, and whether its conditions ever held, in the audit or in a scenario."""
+        return [
+            (origin_of(clause), any(fires(facts, clause) for facts in self._databases))
+            for clause in self._databases[0].clauses
+        ]
 
     @property
     def passed(self) -> bool:

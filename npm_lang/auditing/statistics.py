@@ -58,6 +58,31 @@ def _bootstrap_quantiles(centred: Array, tail: float) -> Interval:
     return float(ordered[rank - 1]), float(ordered[-rank])
 
 
+def unseen_share(count: int, tail: float) -> float:
+    """The largest share of a population that a sample of `count` can plausibly miss altogether."""
+    return float(1 - tail ** (1 / count))
+
+
+def average_ranks(values: Array) -> Array:
+    """From 1, with ties sharing their mean rank."""
+    ordered = np.sort(values)
+    return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right") + 1) / 2
+
+
+def auroc_by_row(values: Array, labels: Array) -> Array:
+    """Numbers whose mean is the AUROC and whose standard error is DeLong's. Ties count a half."""
+    if not np.isfinite(values).all():
+        return np.where(np.isfinite(values), 0.5, np.nan)
+    placements = average_ranks(values)
+    for side in (labels, ~labels):
+        placements[side] = (placements[side] - average_ranks(values[side])) / (~side).sum()
+    placements[~labels] = 1 - placements[~labels]
+    auroc = placements[labels].mean()
+    weights = len(labels) / np.where(labels, labels.sum(), (~labels).sum())
+    by_row: Array = auroc + weights * (placements - auroc)
+    return by_row
+
+
 def chance_of_at_least(hits: Array, draws: Array, share: float) -> Array:
     """The binomial upper tail."""
     from scipy.special import bdtrc

@@ -20,8 +20,8 @@ from npm_lang.rules.program import Constant, Row
 
 Facts = defaultdict[str, list[Row]]
 
-# Draws are computed in other batches than the subject, so a tie gets more room than a threshold.
-_TIE_FACTOR = 16
+# `concentration` looks at the best of this many equal groups of rows.
+_GROUPS = 10
 
 
 @frozen
@@ -42,11 +42,9 @@ class Trials:
         self, claim: Claim, configuration: Configuration, test: Test, reader: Reader
     ) -> None:
         self.reader = reader
-        self.value = reader.numbers(test.subject)
-        damaged = reader.numbers(test.damaged) if test.damaged else None
-        self.scorer = Scorer(
-            claim.relation, configuration.settings, reader.numbers(test.baseline), damaged
-        )
+        self.test = test
+        self.scorer = scorer = Scorer.of(claim.relation, configuration, test.arm, reader)
+        self.value = scorer.value
         self.cases = cases_of(claim, len(self.value))
         version = f" #{reader.version + 1}" if reader.version else ""
         self.names = [
@@ -55,11 +53,14 @@ class Trials:
         ]
         self._claim = claim
         self._configuration = configuration
-        self._test = test
         self._is_instance = claim.scope.op == "instance"
-        self._roundings = reader.rounding(self.value, self.scorer.baseline, damaged)
-        self._score = self._scored(self.value)
+        self._roundings = reader.rounding(self.value, scorer.baseline, scorer.damaged)
+        self._score = self._scored(scorer)
         self._is_usable = np.isfinite(self._score + self._per_case(self._roundings))
+
+    @property
+    def mean_score(self) -> float:
+        return float(self._score.mean())
 
     def add_facts(self, facts: Facts, population: Population | None) -> None:
         claim, configuration, scorer = self._claim.name, self._configuration.name, self.scorer
@@ -68,10 +69,10 @@ class Trials:
             for case, name in zip(self.cases, self.names, strict=True)
         ]
         if not self._is_usable.all():
-            row = self._test.subject.runs[0].rows.table.rows[np.isfinite(self._roundings).argmin()]
+            row = self.test.arm.value.runs[0].rows.table.rows[np.isfinite(self._roundings).argmin()]
             facts["non_finite"].append((claim, f"{configuration} on {row}"))
         changed = np.ones(len(self.value), bool)
-        changed[list(self.reader.reading(self._test.subject).cell.unchanged)] = False
+        changed[list(self.reader.reading(self.test.arm.value).cell.unchanged)] = False
         facts["changed_rows"] += self._rows(changed * 1 if self._is_instance else [changed.sum()])
         self._add_scores(facts, "all", np.ones_like(changed), population)
         if not self._is_instance and changed.any() and not changed.all():
@@ -83,9 +84,10 @@ class Trials:
                 least = np.array([min([*least, *(low for low, _ in bounds)])])
             slack = np.maximum(self._per_case(self._roundings), self.reader.noise)
             facts["denominator"] += self._rows(least, slack)
-        if self.reader.noise:
+        self._add_concentration(facts)
+        if self.reader.noise and self.test.arm.labels is None:
             facts["noise"] += self._rows(self.reader.noise)
-        for term, control in self._test.controls.items():
+        for term, control in self.test.controls.items():
             with suppress(Missing):
                 self._add_ranks(facts, term, control)
 
@@ -93,7 +95,7 @@ class Trials:
         self, facts: Facts, label: str, rows: Array, population: Population | None
     ) -> None:
         threshold = self.scorer.threshold
-        sides = self.scorer.sides(self.value)
+        sides = self.scorer.sides
         score = np.min([self._per_case(side[rows]) for side in sides], axis=0)
         limits = (self._per_case(values[rows]) for values in (threshold, self._roundings))
         facts["score"] += self._rows(label, score, *limits)
@@ -101,18 +103,52 @@ class Trials:
             by_side = [_intervals(side - threshold, rows, population) for side in sides]
             for method in by_side[0]:
                 low, high = np.min([found[method] for found in by_side], axis=0).tolist()
-                facts["interval"] += self._rows(label, method, low, high)
+                least, most = self._unseen_bounds(
+                    float((score - threshold[rows].mean())[0]), rows, population
+                )
+                facts["interval"] += self._rows(label, method, min(low, least), max(high, most))
+
+    def _unseen_bounds(
+        self, margin: float, rows: Array, population: Population
+    ) -> statistics.Interval:
+        """A bounded score can be the same in every row, and its interval must still have width."""
+        clusters, labels = np.array(population.clusters), self.test.arm.labels
+        if labels is not None:
+            pairs = min(len(set(clusters[side])) for side in (labels, ~labels))
+            unseen = statistics.unseen_share(pairs, population.tail)
+            return 1 - unseen - float(self.scorer.threshold[0]), margin
+        if (extremes := self.scorer.extremes) is None:
+            return margin, margin
+        margins = np.array(extremes.sides) - extremes.threshold
+        unseen = statistics.unseen_share(len(set(clusters[rows])), population.tail)
+        return margin + unseen * (margins.min() - margin), margin + unseen * (
+            margins.max() - margin
+        )
+
+    def _add_concentration(self, facts: Facts) -> None:
+        scores = np.sort(self.scorer.sides[0])
+        is_sum = "min_effect" in self._configuration.settings and not self._is_instance
+        if is_sum and len(scores) >= _GROUPS and scores.sum() > 0:
+            facts["concentration"] += self._rows(
+                scores[-(len(scores) // _GROUPS) :].sum() / scores.sum()
+            )
 
     def _add_ranks(self, facts: Facts, term: Term, control: Control) -> None:
-        drawn, alpha = control.drawn, float(term.option("alpha"))
-        counts, is_exhaustive = drawn.counts, drawn.is_exhaustive
+        counts, is_exhaustive, alpha = (
+            control.counts,
+            control.is_exhaustive,
+            float(term.option("alpha")),
+        )
         if not self._is_instance:
             counts = counts.min(keepdims=True)
-            is_exhaustive = is_exhaustive[:1] & (not drawn.is_per_row)
-        values = np.array([self.reader.numbers(draw) for draw in control.measurements])
-        scores = self._scored(values.reshape(-1, len(self.value)))
+            is_exhaustive = is_exhaustive[:1] & (not control.is_per_row)
+        test = (self._claim.relation, self._configuration)
+        draws = [self._scored(Scorer.of(*test, arm, self.reader)) for arm in control.arms]
+        scores = np.reshape(draws, (-1, len(self.names)))
         counted = np.arange(len(scores))[:, None] < counts
-        tie = np.maximum(_TIE_FACTOR * self._per_case(self._roundings), self.reader.noise)
+        rounding = self._per_case(self._roundings)
+        # The records' noise is in the feature's units, which an AUROC does not have.
+        tie = self.reader.tie(rounding) if self.test.arm.labels is None else rounding
         as_good = (counted & (scores >= self._score - tie)).sum(0)
         chance = np.where(is_exhaustive, 0, statistics.chance_of_at_least(as_good, counts, alpha))
         is_finite = (np.isfinite(scores) | ~counted).all(0)
@@ -121,8 +157,8 @@ class Trials:
             facts["non_finite"].append((self._claim.name, what))
         facts["rank"] += self._rows(term.text, as_good, counts, alpha, chance, only=is_finite)
 
-    def _scored(self, value: Array) -> Array:
-        scores: Array = np.min([self._per_case(side) for side in self.scorer.sides(value)], axis=0)
+    def _scored(self, scorer: Scorer) -> Array:
+        scores: Array = np.min([self._per_case(side) for side in scorer.sides], axis=0)
         return scores
 
     def _per_case(self, by_row: Array) -> Array:

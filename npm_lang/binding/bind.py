@@ -81,8 +81,13 @@ def bind(
         found.unembedding,
         found.rows_interact,
         is_stand_in=live is not None and plan.model is not None,
+        embedding=first_names.get(_embedding(module)) if network.reads_text else None,
     )
-    return Bound(network, inputs, Manifest(declaration, model, prompts))
+    parts = (part for _, term in uses(plan) for part in term.walk())
+    named = [part.arguments[0] for part in parts if part.op == "token_embedding"]
+    tokens = {text.value: prompter.token_id(text) for text in named} if prompter else {}
+    listed = {table.digest: table.short_ids for table in used}
+    return Bound(network, inputs, Manifest(declaration, model, prompts, tokens, listed))
 
 
 def _load(plan: Plan, device: str | None) -> nn.Module:
@@ -100,6 +105,10 @@ def _load(plan: Plan, device: str | None) -> nn.Module:
 
 def _is_language_model(module: Any) -> bool:
     return bool(hasattr(module, "can_generate") and module.can_generate())
+
+
+def _embedding(module: Any) -> Any:
+    return module.get_input_embeddings() if hasattr(module, "get_input_embeddings") else None
 
 
 def _labels(module: nn.Module) -> dict[int, str]:

@@ -41,9 +41,7 @@ class Inputs:
         for row in table.rows:
             shape = self._arrays[row.input_id].shape
             if shape[is_sequence:] != expected[is_sequence:] or len(shape) != len(expected):
-                message = (
-                    f"the input of {row} is {list(shape)}, and that of {like} {list(expected)}"
-                )
+                message = f"{row} has an input of shape {list(shape)}, and {like} {list(expected)}"
                 raise error("bad-input", message, table.input.span, "give all rows the same shape")
 
     def batch(self, rows: Sequence[Row]) -> tuple[Tensor, Tensor]:

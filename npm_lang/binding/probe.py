@@ -6,18 +6,16 @@ from collections import Counter
 from typing import Any, get_args
 
 import torch
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 from torch import Tensor, nn
 
-from npm_lang.binding.branching import branches_on_values
 from npm_lang.binding.containers import tensors_in
+from npm_lang.binding.dataflow import Dataflow, Place
 from npm_lang.binding.network import Network
 from npm_lang.diagnostics import Span, error
 from npm_lang.evidence.manifest import Side, Site
 
 _ROWS = 2
-
-_Place = tuple[str, Side, int, str]
 
 
 @frozen
@@ -34,7 +32,7 @@ class ForwardFailed(Exception):
 
 @define
 class _Pass:
-    shapes: dict[_Place, tuple[torch.Size, bool]] = Factory(dict)
+    shapes: dict[Place, tuple[torch.Size, bool]] = Factory(dict)
     calls: Counter[str] = Factory(Counter)
     output: Any = None
     last_linear: tuple[str, Tensor] | None = None
@@ -58,30 +56,45 @@ def probe(network: Network, sample: Tensor, other: Tensor, span: Span | None) ->
     if sites[-1].shape is None:
         message = "the model's output has no axis for the rows"
         raise error("ambiguous-output", message, span, "it must take and return a batch")
-    solos = [_observe(network, row[None], hooked=False).output for row in pair]
-    are_apart = all(_agree(solo, second.output, sites[-1], n) for n, solo in enumerate(solos))
-    if not are_apart and not _agree(solos[0], _observe(network, pair[:1]).output, sites[-1]):
+    flow = Dataflow()
+    followed = _follow(network, pair[:1], flow)
+    are_apart = _agree(followed, second.output, sites[-1]) and _agree(
+        _unobserved(network, pair[1:], sites[-1]), second.output, sites[-1], 1
+    )
+    if not are_apart and not _agree(
+        followed, _observe(network, pair[:1], hooked=False).output, sites[-1]
+    ):
         message = "the model gives another output each time, or when it is observed"
         raise error("random-model", message, span, "keep any state that it changes in buffers")
-    can_batch = (
-        are_apart
-        and not branches_on_values(network, pair[:1])
-        and (not network.reads_text or _ignores_padding(network, pair[:1], solos[0], sites[-1]))
+    bypassed = flow.bypassed_calls
+    sites = tuple(
+        evolve(site, is_cut=place in flow.cuts, is_bypassed=(site.module, site.call) in bypassed)
+        for site, place in zip(sites, first.shapes, strict=True)
     )
-    return Probe(sites, first.calls, _unembedding(network, first), not can_batch)
+    return Probe(
+        sites, first.calls, _unembedding(network, first), flow.has_branched or not are_apart
+    )
 
 
-def _ignores_padding(network: Network, row: Tensor, solo: Any, output: Site) -> bool:
+def _follow(network: Network, row: Tensor, flow: Dataflow) -> Any:
+    places = [(name, side) for name in network.modules for side in get_args(Side)]
+    real = torch.ones(row.shape[:2], dtype=torch.bool, device=row.device)
+    with torch.inference_mode(False), torch.no_grad(), flow:
+        return network.call(row, real, places, flow.visit)
+
+
+def _unobserved(network: Network, row: Tensor, output: Site) -> Any:
+    """The output with no hook on the model and, for a text, with padding that it must ignore."""
+    if not network.reads_text:
+        return _observe(network, row, hooked=False).output
     padded = nn.functional.pad(row, (0, 1))
     real = nn.functional.pad(torch.ones_like(row, dtype=torch.bool), (0, 1))
     try:
         with torch.no_grad():
             ((_, found),) = tensors_in(network.call(padded, real, (), lambda *seen: seen[-1]))
     except Exception:  # a model can raise anything
-        return False
-    if output.token_axis is not None:
-        found = found.narrow(output.token_axis, 0, row.shape[1])
-    return _agree(solo, found, output)
+        return None
+    return found if output.token_axis is None else found.narrow(output.token_axis, 0, row.shape[1])
 
 
 def _observe(network: Network, inputs: Tensor, *, hooked: bool = True) -> _Pass:
@@ -131,7 +144,7 @@ def _stacked(sample: Tensor, other: Tensor, length: int) -> Tensor:
 
 
 def _site(
-    place: _Place,
+    place: Place,
     alone: torch.Size,
     paired: torch.Size | None,
     sample: Tensor,
@@ -157,6 +170,8 @@ def _site(
 
 
 def _agree(solo: Any, batched: Any, output: Site, row: int = 0) -> bool:
+    if solo is None:
+        return False
     alone = next(tensors_in(solo))[1].select(output.batch_axis, 0)
     batch = next(tensors_in(batched))[1]
     together = batch.select(output.batch_axis, row)

@@ -7,7 +7,7 @@ from typing import Any
 from npm_lang.compiler.builtins import ANSWER_TARGETS
 from npm_lang.compiler.terms import Term, Type, literal
 from npm_lang.data.table import Row, Table
-from npm_lang.diagnostics import error
+from npm_lang.diagnostics import error, quoted
 from npm_lang.evidence.digests import digest
 from npm_lang.evidence.manifest import Prompt
 
@@ -63,6 +63,17 @@ class Prompter:
                 known = self.prompts[row.input_id].answers
                 if isinstance(text, str) and text not in known:
                     known[text] = self._answer_id(row, text, answer)
+
+    def token_id(self, text: Term) -> int:
+        ids = self._tokenizer(text.value, add_special_tokens=False)["input_ids"]
+        is_unknown = (
+            ids == [self._tokenizer.unk_token_id] and text.value != self._tokenizer.unk_token
+        )
+        if len(ids) != 1 or is_unknown:
+            message = f"{text.text} is not one token of this tokenizer"
+            hint = f"its special tokens are {quoted(self._tokenizer.all_special_tokens)}"
+            raise error("multi-token-answer", message, text.span, hint)
+        return int(ids[0])
 
     def _prompt(self, tokens: list[tuple[Any, ...]]) -> Prompt:
         if self._wants_bos != self._adds_bos:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
@@ -41,6 +42,11 @@ def exiting_on_errors(output_format: str) -> Iterator[None]:
     except KeyboardInterrupt:
         click.echo("interrupted; finished records are kept", err=True)
         sys.exit(INTERRUPTED)
+    except click.ClickException:
+        raise
+    except Exception:  # Python's own status, 1, would read as a failed expectation
+        traceback.print_exc()
+        sys.exit(RUN_FAILED)
 
 
 def print_diagnostics(found: Iterable[Diagnostic]) -> None:

@@ -20,19 +20,37 @@ from npm_lang.report import as_json
 def test(paths: tuple[Path, ...], output_format: str, **engine: Any) -> None:
     """Run scripts on scratch evidence, and check their expectations.
 
+    It also lists each clause of the scripts' own rules that no claim or scenario made fire.
+
     \b
     npml test specs/
     """
+    from npm_lang.auditing.coverage import idle_clauses
+    from npm_lang.auditing.results import Report
+    from npm_lang.report.summary import idle_rules
+
     results: dict[str, object] = {}
     statuses = []
     with output.exiting_on_errors(output_format):
         for script in options.scripts_in(paths):
             status, results[str(script)] = _test(script, engine, is_quiet=output_format == "json")
             statuses.append(status)
-    passed = statuses.count(0)
+    passed, idle = (
+        statuses.count(0),
+        idle_clauses(r for r in results.values() if isinstance(r, Report)),
+    )
     if output_format == "json":
-        click.echo(as_json.render({"passed": not any(statuses), "scripts": results}))
+        click.echo(
+            as_json.render(
+                {
+                    "passed": not any(statuses),
+                    "scripts": results,
+                    "never_fired": [origin.span for origin in idle],
+                }
+            )
+        )
     else:
+        output.print_parts(idle_rules(idle))
         click.echo(f"{passed} passed, {len(statuses) - passed} failed")
     sys.exit(max(statuses))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from npm_lang.compiler import blocks
 from npm_lang.compiler.builtins import BUILTINS, MAPPED_NAMES
 from npm_lang.compiler.expressions import Evaluator, Scope
+from npm_lang.compiler.keys import read_keys
 from npm_lang.compiler.plan import Architecture, Mapping
 from npm_lang.compiler.terms import Term, Type
 from npm_lang.diagnostics import counted
@@ -35,7 +36,7 @@ def compile_architecture(evaluator: Evaluator, block: tree.Block, scope: Scope) 
         body = evaluator.expect("breakpoint", line.body, inner, f"`{name.text}`")
         mappings[name.text] = Mapping(parameters, body)
     _reject_cycles(evaluator, mappings)
-    return Architecture(block.name.text, blocks.read_keys(evaluator, block, scope, _KEYS), mappings)
+    return Architecture(block.name.text, read_keys(evaluator, block, scope, _KEYS), mappings)
 
 
 def _reject_cycles(evaluator: Evaluator, mappings: dict[str, Mapping]) -> None:

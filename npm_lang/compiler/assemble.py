@@ -12,15 +12,17 @@ from npm_lang.compiler.experiments import EXPERIMENTS, compile_experiment
 from npm_lang.compiler.expressions import Evaluator, Scope
 from npm_lang.compiler.files import File, Files, load
 from npm_lang.compiler.layers import check_weight_sources
+from npm_lang.compiler.methods import check_sweep_rankings
 from npm_lang.compiler.misleading import reject_misleading
-from npm_lang.compiler.plan import Claim, Experiment, Plan
+from npm_lang.compiler.plan import Claim, Concept, Experiment, Plan
 from npm_lang.compiler.problems import Problems
+from npm_lang.compiler.scenarios import compile_scenario
 from npm_lang.compiler.terms import INVALID, Term
 from npm_lang.diagnostics import ScriptError, Source, in_order
 from npm_lang.rules.program import Clause
 from npm_lang.syntax import tree
 
-_BLOCK_KINDS = ("claim", *EXPERIMENTS, "architecture")
+_BLOCK_KINDS = ("claim", "concept", *EXPERIMENTS, "architecture", "scenario")
 
 
 class FaultyPlan(ScriptError):
@@ -56,16 +58,22 @@ def _assemble(evaluator: Evaluator, source: Source) -> Plan:
     claims = tuple(study for study in studies.values() if isinstance(study, Claim))
     for claim in claims:
         reject_misleading(evaluator.problems, claim, model)
-    program, is_whole = _rules(evaluator, studies, failed)
+    concepts = {b.name.text: _concept(evaluator, file, b) for file, b in _blocks(files, "concept")}
+    program, is_whole = _rules(evaluator, [*studies, *concepts], failed)
     codes = rules.finding_codes(program) if is_whole else None
-    checker = ExpectationChecker(evaluator, studies, codes, failed)
+    check_sweep_rankings(evaluator.problems, studies)
+    scenarios = [
+        compile_scenario(evaluator, block, name, scope, program)
+        for file, block in _blocks(files, "scenario")
+        for name, scope in blocks.instances(evaluator, block, Scope(file))
+    ]
+    checker = ExpectationChecker(evaluator, studies | concepts, codes, failed)
     expectations = [
         checker.compile(expect, Scope(file)) for file, expect in _declarations(files, tree.Expect)
     ]
     architectures = [
         compile_architecture(evaluator, block, Scope(file))
-        for file, block in _declarations(files, tree.Block)
-        if block.kind.text == "architecture"
+        for file, block in _blocks(files, "architecture")
     ]
     return Plan(
         source,
@@ -74,7 +82,9 @@ def _assemble(evaluator: Evaluator, source: Source) -> Plan:
         tuple(architectures),
         claims,
         tuple(study for study in studies.values() if isinstance(study, Experiment)),
+        tuple(concepts.values()),
         program,
+        tuple(scenarios),
         tuple(filter(None, expectations)),
         in_order(evaluator.problems.found),
     )
@@ -85,6 +95,29 @@ def _declarations(files: Files, kind: type[tree.AnyNode]) -> Iterator[tuple[File
         for declaration in file.script.declarations:
             if isinstance(declaration, kind):
                 yield file, declaration
+
+
+def _blocks(files: Files, kind: str) -> list[tuple[File, tree.Block]]:
+    return [pair for pair in _declarations(files, tree.Block) if pair[1].kind.text == kind]
+
+
+def _concept(evaluator: Evaluator, file: File, block: tree.Block) -> Concept:
+    usage = 'concept name "label" { feature: breakpoint  label: condition }'
+    blocks.check_form(evaluator.problems, block, usage)
+    if block.binders:
+        hint = "declare each concept on its own"
+        evaluator.problems.add(
+            "bad-header", "`concept` takes no `for`", block.binders[0].span, hint
+        )
+    term = evaluator.concept(file, block)
+    return Concept(
+        block.name.text,
+        blocks.read_statement(evaluator, block, Scope(file)),
+        term.options["feature"],
+        term.options.get("label"),
+        term.option("generated_by"),
+        block.name.span,
+    )
 
 
 def _studies(evaluator: Evaluator) -> tuple[dict[str, Claim | Experiment], set[str]]:
@@ -111,7 +144,7 @@ def _studies(evaluator: Evaluator) -> tuple[dict[str, Claim | Experiment], set[s
 
 
 def _rules(
-    evaluator: Evaluator, studies: dict[str, Claim | Experiment], failed: set[str]
+    evaluator: Evaluator, studies: list[str], failed: set[str]
 ) -> tuple[tuple[Clause, ...], bool]:
     """The program, and whether it is sure that no clause was lost to an error."""
     is_whole = not any(f.is_incomplete or f.script.unparsed_names for f in evaluator.files.every)

@@ -76,11 +76,18 @@ _LIBRARY: dict[Type, dict[str, str]] = {
             "A CSV file, or TSV if named `.tsv`, whose first line names the columns. It is read"
             " as UTF-8 unless `encoding` says otherwise."
         ),
+        "synthetic(count: count, seed: seed, input: row_value, *: distribution)": (
+            "Random rows, one distribution per column."
+        ),
         "take(data, count)": "The first rows.",
         "split(data, shares: shares, seed: seed)": (
             "A list of disjoint random parts, one per share. Rows with the same input stay"
             " together."
         ),
+    },
+    Type.DISTRIBUTION: {
+        "normal(size?: count)": "A standard normal number, or a list of `size` of them.",
+        "uniform(size?: count)": "A number from 0 to 1, or a list of `size` of them.",
     },
     Type.BREAKPOINT: {
         "input": "The model's input.",
@@ -95,6 +102,18 @@ _LIBRARY: dict[Type, dict[str, str]] = {
         "channel(breakpoint, indices)": "Slices along axis 1.",
         "token(breakpoint, position)": "Slices along the sequence axis.",
         "chunk(breakpoint, indices, of: integer)": "Equal parts of the last axis.",
+        "direction(breakpoint, vector)": (
+            "One unit's coordinate along a vector, which is scaled to length 1."
+        ),
+        "probe(breakpoint, label: label, on: data, penalty: positive)": (
+            "The direction of a logistic regression of the label on one unit, fitted on those"
+            " rows. It minimises the mean log loss plus `penalty` times half the squared weights."
+        ),
+        "top(amount, of: breakpoint, by: order, on?: data, rank?: ranking)": (
+            "The units that a method ranks highest in each row, or once for all rows with `on`,"
+            " or that a sweep's field does. A percentage is of the pool, rounded up. Ties go to"
+            " the lower index."
+        ),
         "embedding": "Token embeddings, before positions are added.",
         "residual(indices)": "The input of a block.",
         "attention(indices)": "The output of a block's attention sublayer.",
@@ -113,10 +132,19 @@ _LIBRARY: dict[Type, dict[str, str]] = {
         "slot(text)": "The tokens that a column filled in the input's template.",
         "span(row_text)": "The tokens that cover a text, which must occur once in the input.",
     },
-    Type.GROUPING: {"position": "In `by`, keeps positions apart."},
+    Type.GROUPING: {
+        "position": "In `by`, keeps positions apart.",
+        "magnitude": "In `match`, groups units by how far the replacement moves them.",
+    },
     Type.REPLACEMENT: {
         "zero": "Zeros.",
-        "constant(numbers)": "A number, or one per element of the unit.",
+        "constant(numbers)": "A number, or numbers shaped as a row or a token of the whole site.",
+        "tensor(path, name?: text)": "As `constant`, from a `.safetensors` or `.npy` file.",
+        "token_embedding(text)": "The embedding of one token, or at `input` its id.",
+        "deleted": (
+            "Takes whole tokens of `input` or `embedding` out of a text. Positions keep their"
+            " numbers, and a deleted one reads as the token before it."
+        ),
         "original(under?: edits)": "This row's value in the unedited run, or under those edits.",
         "counterfactual(data)": "The value in the run of the matching row.",
         "mean(over: data, by?: grouping)": (
@@ -140,10 +168,41 @@ _LIBRARY: dict[Type, dict[str, str]] = {
         "activation(breakpoint)": "The value of one unit.",
     },
     Type.TOKEN: {"token_id(size)": "A token by its number in the vocabulary."},
+    Type.METHOD: {
+        "gradient(target?: target)": (
+            "The target's gradient. A method with no `target` takes that of its claim or"
+            " experiment."
+        ),
+        "input_x_gradient(target?: target)": "The activation times the gradient.",
+        "integrated_gradients(baseline: replacement, steps: count, target?: target)": (
+            "Gradients at the midpoints of a straight path, on which the whole site moves from the"
+            " baseline to its value."
+        ),
+        "attribution_patching(baseline: replacement, target?: target)": (
+            "A first-order estimate of the effect of writing the baseline."
+        ),
+        "captum(text, baseline?: replacement, seed?: seed, target?: target, *: constant)": (
+            "One of Captum's methods by its class name. Other options go to its `attribute`."
+        ),
+    },
     Type.CONTROL: {
-        "random_units(from: breakpoint, draws: count, seed: seed, alpha: alpha)": (
+        (
+            "random_units(from: breakpoint, draws: count, seed: seed, alpha: alpha,"
+            " match?: matching, strata?: count)"
+        ): (
             "Distinct random sets of the subject's size, never the subject itself; all of them if"
-            " there are no more than `draws`."
+            " there are no more than `draws`. With `match: magnitude`, each unit is drawn from the"
+            " subject's own among `strata` equal groups (4 if not given)."
+        ),
+        "random_directions(draws: count, seed: seed, alpha: alpha)": (
+            "Uniformly random directions in the space of the subject, a neuron or a direction."
+        ),
+        "label_permutation(draws: count, seed: seed, alpha: alpha)": (
+            "For `encodes`: the same feature against shuffled labels."
+        ),
+        "random_weights(draws: count, seed: seed, alpha: alpha)": (
+            "The whole test, fitting and selection included, with each parameter's numbers"
+            " shuffled."
         ),
     },
     Type.SCOPE: {

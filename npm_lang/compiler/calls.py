@@ -6,7 +6,7 @@ import math
 
 from attrs import evolve
 
-from npm_lang.compiler import layers
+from npm_lang.compiler import layers, methods
 from npm_lang.compiler.builtins import BUILTINS, Builtin
 from npm_lang.compiler.problems import Problems
 from npm_lang.compiler.terms import INVALID, Term, Type, constant, list_of
@@ -30,8 +30,7 @@ def builtin(problems: Problems, name: tree.Name, given: Given, span: Span) -> Te
         problems.convert(kind, term, argument.span, f"`{function.name}`")
         for kind, (argument, term) in zip(function.positional, unnamed, strict=False)
     )
-    if "*" not in function.options:
-        options = {option: options[option] for option in function.options if option in options}
+    options = {name: options[name] for name in function.options if name in options} | options
     term = Term(function.name, function.returns, arguments, options, span=span)
     if len(problems.found) > before or not term.is_valid:
         return INVALID
@@ -109,7 +108,9 @@ def _check_completeness(
     elif missing:
         problems.add("missing-argument", f"`{function.name}` needs {quoted(missing)}", span, usage)
     elif len(unnamed) < function.required_positional or (
-        "*" in function.options and options.keys() <= function.options.keys()
+        "*" in function.options
+        and not function.positional
+        and options.keys() <= function.options.keys()
     ):
         problems.add("missing-argument", f"`{function.name}` needs more arguments", span, usage)
 
@@ -123,6 +124,10 @@ def _refine(problems: Problems, term: Term) -> Term:
         return layers.check_layer(problems, term)
     if term.type is Type.CONTROL:
         return _check_draws(problems, term)
+    if term.op == "captum":
+        return methods.check_captum(problems, term)
+    if term.op == "top":
+        return methods.check_ranking(problems, term)
     if term.op == "rows":
         return _check_columns(problems, term)
     return _parts(problems, term) if term.op == "split" else term
@@ -130,6 +135,9 @@ def _refine(problems: Problems, term: Term) -> Term:
 
 def _check_draws(problems: Problems, control: Term) -> Term:
     draws, alpha = control.options["draws"], control.options["alpha"]
+    if "strata" in control.options and "match" not in control.options:
+        hint = "add `match: magnitude`"
+        return problems.add("missing-argument", "`strata` needs `match`", control.span, hint)
     if 1 / (1 + draws.value) <= alpha.value:
         return control
     message = f"with {draws.text} draws no subject can beat this control at alpha {alpha.text}"

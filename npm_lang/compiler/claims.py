@@ -8,10 +8,12 @@ from attrs import evolve
 
 from npm_lang.compiler import blocks
 from npm_lang.compiler.expressions import Evaluator, Scope
+from npm_lang.compiler.keys import read_keys
+from npm_lang.compiler.methods import aimed_at
 from npm_lang.compiler.plan import Claim, Configuration
 from npm_lang.compiler.problems import Problems
 from npm_lang.compiler.relations import RELATIONS, ROLES, Relation
-from npm_lang.compiler.terms import INVALID, Term
+from npm_lang.compiler.terms import INVALID, Term, Type
 from npm_lang.diagnostics import Span, suggest
 from npm_lang.syntax import tree
 
@@ -28,7 +30,7 @@ def compile_claim(evaluator: Evaluator, block: tree.Block, name: str, scope: Sco
     keyed = tuple(
         line for line in block.lines if isinstance(line, tree.Entry) and line.key.text not in ROLES
     )
-    keys = blocks.read_keys(evaluator, evolve(block, lines=keyed), scope, {"scope": "scope"})
+    keys = read_keys(evaluator, evolve(block, lines=keyed), scope, {"scope": "scope"})
     sentence = _sentence(problems, block)
     if sentence is None or not role_lines:
         return None
@@ -134,6 +136,9 @@ def _configuration(
         for key, kind in relation.kinds.items()
         if key in written
     }
+    aim = None if target.type is Type.CONCEPT else target
+    subject = aimed_at(problems, subject, aim)
+    settings = {key: aimed_at(problems, term, aim) for key, term in settings.items()}
     read.update(axes[key].span for key in scope.read & axes.keys())
     for group in relation.required:
         chosen = [key for key in group if key in settings]
@@ -176,15 +181,17 @@ def _check_names(
         return
     for group in relation.required:
         if not any(name.text in group for name in names):
-            needed = " or ".join(f"`{key}`" for key in group)
+            needed = " or ".join(f"`{key}`" for key in group if key != "method") or "`method`"
             message = f"`{sentence.relation.text}` needs {needed}"
             hint = f"add `{group[0]} = …`; there is no default"
             problems.add("missing-setting", message, primary.key.span, hint)
 
 
 def _sides(evaluator: Evaluator, sentence: tree.Sentence, scope: Scope) -> tuple[Term, Term]:
-    relation = f"`{sentence.relation.text}`"
-    return (
-        evaluator.expect("breakpoint", sentence.left, scope, f"the left of {relation}"),
-        evaluator.expect("target", sentence.right, scope, f"the right of {relation}"),
-    )
+    """The subject, then the target or concept, whichever side each is written on."""
+    name = sentence.relation.text
+    kinds = RELATIONS[name].sides
+    left = evaluator.expect(kinds[0], sentence.left, scope, f"the left of `{name}`")
+    right = evaluator.expect(kinds[1], sentence.right, scope, f"the right of `{name}`")
+    subject, target = (left, right) if kinds[0] == "breakpoint" else (right, left)
+    return subject, aimed_at(evaluator.problems, target, None)

@@ -35,7 +35,7 @@ def translate(
         if isinstance(part, tree.Name)
     }
     message = evaluator.string(rule.message, scope.extended(variables))
-    translator = _Translator(evaluator, scope)
+    translator = Translator(evaluator, scope)
     try:
         return Clause(
             translator.atom(clause.head),
@@ -47,7 +47,7 @@ def translate(
         return None
 
 
-class _Translator:
+class Translator:
     def __init__(self, evaluator: Evaluator, scope: Scope) -> None:
         self._evaluator = evaluator
         self._scope = scope

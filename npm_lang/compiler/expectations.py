@@ -6,8 +6,8 @@ from attrs import define, evolve
 
 from npm_lang.compiler.expressions import Evaluator, Scope
 from npm_lang.compiler.kinds import KINDS
-from npm_lang.compiler.plan import Claim, Expectation, Experiment
-from npm_lang.compiler.predicates import OUTCOMES, STANDINGS
+from npm_lang.compiler.plan import Claim, Concept, Expectation, Experiment
+from npm_lang.compiler.predicates import CONCEPT_STATUSES, OUTCOMES, STANDINGS
 from npm_lang.compiler.relations import ROLES
 from npm_lang.compiler.terms import Term, Type
 from npm_lang.compiler.values import COMPARISONS
@@ -24,18 +24,27 @@ _EFFECTS = _values("baseline", "value", "effect", "share", "rows")
 # For each kind of result, its fields and the kinds that they lead to.
 FIELDS: dict[str, dict[str, str]] = {
     "claim": dict.fromkeys(ROLES, "configuration")
-    | {"distribution": "distribution"}
+    | {"distribution": "distribution", "errors": "errors"}
     | _values("standing", "rows", "counterexamples"),
     "configuration": _EFFECTS
     | _values("reference", "recovered", "outcome", "interval")
+    | _values("score", "completeness_error")
     | {"controls": "control"},
     "control": _values("draws", "as_good", "p_value"),
+    "errors": _values("cut", "false_positive_rate", "false_negative_rate"),
     "distribution": _values(*STANDINGS),
     "intervene": _EFFECTS | _values("distance", "values"),
     "sweep": _values("baseline", "reference", "rows"),
     "cell": _values("value", "effect", "share", "recovered", "rows"),
     "trace": _values("rows", "parameters"),
     "activation": _values("values", "shape", "parameters", "parameter_shapes"),
+    "attribute": _values("rows", "completeness_error"),
+    "attributed": _values("value", "magnitude", "values", "rows"),
+    "curve": _values("rows", "baseline", "sizes") | {"removal": "line", "retention": "line"},
+    "line": _values("values", "area", "random_values", "random_area", "p_value"),
+    "stability": _values("rows", "overlap", "rank_correlation", "target_change"),
+    "agreement": _values("rows", "overlap", "rank_correlation"),
+    "concept": _values("status"),
     "value": {},
 }
 _INDEXED: dict[tuple[str, Type], str] = {
@@ -45,6 +54,7 @@ _INDEXED: dict[tuple[str, Type], str] = {
     ("sweep", Type.TARGET): "sweep",
     ("sweep", Type.BREAKPOINT): "cell",
     ("trace", Type.BREAKPOINT): "activation",
+    ("attribute", Type.BREAKPOINT): "attributed",
     ("activation", Type.NUMBER): "value",
     ("value", Type.NUMBER): "value",
 }
@@ -55,7 +65,7 @@ _CONNECTIVES = {"and", "or", "not"}
 @define
 class ExpectationChecker:
     evaluator: Evaluator
-    studies: dict[str, Claim | Experiment]
+    studies: dict[str, Claim | Experiment | Concept]
     # None if an error cost a rule, which may have derived any code.
     finding_codes: list[str] | None
     # Blocks that did not compile. An expectation about one draws no second error.
@@ -98,12 +108,13 @@ class ExpectationChecker:
             hint = "write `c is supported`, `c has code` or a comparison"
             raise error("wrong-type", "`expect` needs a condition", term.span, hint)
         (subject, kind), word = self._path(term.arguments[0]), term.arguments[1]
-        if subject.op != "result" or (term.op == "is" and kind != "claim"):
-            needs = "a claim" if term.op == "is" else "a claim or an experiment"
+        if subject.op != "result" or (term.op == "is" and kind not in {"claim", "concept"}):
+            needs = "a claim or a concept" if term.op == "is" else "a claim, concept or experiment"
             hint = "compare a field with `==`"
             raise error("wrong-type", f"`{term.op}` needs {needs}", subject.span, hint)
+        standings = CONCEPT_STATUSES if kind == "concept" else STANDINGS
         what, known = (
-            ("standing", STANDINGS) if term.op == "is" else ("finding", self.finding_codes)
+            ("standing", standings) if term.op == "is" else ("finding", self.finding_codes)
         )
         if known is not None and word.value not in known:
             message = f"no rule derives the {what} `{word.value}`"
@@ -129,7 +140,9 @@ class ExpectationChecker:
         if term.op != "field" and term.text in self.studies:
             study = self.studies[term.text]
             named = Term("result", Type.RESULT, value=term.text, span=term.span)
-            return named, "claim" if isinstance(study, Claim) else study.kind
+            return named, study.kind if isinstance(study, Experiment) else type(
+                study
+            ).__name__.lower()
         if term.op == "result" or self._is_unfinished_name(term):
             message = f"there is no claim or experiment `{term.text}`"
             raise error("unknown-name", message, term.span, suggest(term.text, self.studies))

@@ -6,6 +6,8 @@ from attrs import frozen
 
 from npm_lang.compiler import blocks
 from npm_lang.compiler.expressions import Evaluator, Scope
+from npm_lang.compiler.keys import read_keys
+from npm_lang.compiler.methods import aimed_at
 from npm_lang.compiler.plan import Experiment
 from npm_lang.compiler.terms import Term, Type, items_of
 from npm_lang.syntax import tree
@@ -19,6 +21,8 @@ class ExperimentKind:
     takes_each: bool = False
 
 
+_RANKED = {"of": "breakpoint", "by": "method", "rank?": "ranking", "evaluate": "target"}
+
 EXPERIMENTS = {
     "trace": ExperimentKind("trace name on data { at: breakpoint }", {"at?": "breakpoint"}),
     "intervene": ExperimentKind(
@@ -31,6 +35,24 @@ EXPERIMENTS = {
         {"evaluate": "targets"},
         takes_edits=True,
         takes_each=True,
+    ),
+    "attribute": ExperimentKind(
+        "attribute name on data { of: breakpoint  by: method  evaluate: target }",
+        {"of": "breakpoint", "by": "method", "evaluate": "target"},
+    ),
+    "curve": ExperimentKind(
+        "curve name on data { of: …  by: …  sizes: …  replacement: …  evaluate: … }",
+        _RANKED
+        | {"by": "order", "sizes": "amounts", "replacement": "replacement"}
+        | {"draws": "size", "seed": "seed"},
+    ),
+    "stability": ExperimentKind(
+        "stability name on data { of: …  by: …  k: …  under: data  evaluate: … }",
+        _RANKED | {"k": "amount", "under": "data"},
+    ),
+    "agreement": ExperimentKind(
+        "agreement name on data { of: …  by: …  against: method  k: …  evaluate: … }",
+        _RANKED | {"k": "amount", "against": "method"},
     ),
 }
 
@@ -56,13 +78,18 @@ def compile_experiment(
             edits += evaluator.expect("edits", line.value, scope, "this line").arguments
     if each is not None and edits[each].type is Type.BREAKPOINT:
         # With nothing to edit, a sweep measures its units and has no target to evaluate.
-        keys = blocks.read_keys(evaluator, block, scope, {})
+        keys = read_keys(evaluator, block, scope, {})
     else:
-        keys = blocks.read_keys(evaluator, block, scope, kind.keys)
+        keys = read_keys(evaluator, block, scope, kind.keys)
     if block.data is None:
         return None
     data = evaluator.expect("data", block.data, scope, "`on`")
     targets = _named_targets(block, keys["evaluate"]) if "evaluate" in keys else {}
+    aim = next(iter(targets.values())) if len(targets) == 1 else None
+    edits = [aimed_at(problems, edit, aim) for edit in edits]
+    keys = {
+        k: aimed_at(problems, term, None if k == "evaluate" else aim) for k, term in keys.items()
+    }
     return Experiment(
         name, block.kind.text, data, tuple(edits), each, keys, targets, block.name.span
     )

@@ -11,6 +11,8 @@ from attrs import Factory, define, evolve
 from npm_lang.compiler import calls, operators
 from npm_lang.compiler.builtins import BUILTINS
 from npm_lang.compiler.files import STDLIB, File, Files, Named
+from npm_lang.compiler.keys import read_keys
+from npm_lang.compiler.methods import aimed_at
 from npm_lang.compiler.problems import Problems
 from npm_lang.compiler.terms import INVALID, Percentage, Term, Type, constant, list_of
 from npm_lang.compiler.values import as_text
@@ -20,6 +22,7 @@ from npm_lang.syntax import tree
 MAX_EXPANSIONS = 200_000
 MAX_DEPTH = 60
 
+CONCEPT_KEYS = {"feature": "breakpoint", "label?": "label", "generated_by?": "text"}
 BINDING_KINDS = ("let", "model", "data", "breakpoint", "target", "replacement", "control")
 
 
@@ -99,6 +102,14 @@ class Evaluator:
             self._values[id(binding)] = term
         return self._values[id(binding)]
 
+    def concept(self, file: File, block: tree.Block) -> Term:
+        if id(block) not in self._values:
+            with self._inside(block):
+                keys = read_keys(self, block, Scope(file), CONCEPT_KEYS)
+            options = {key: aimed_at(self.problems, keys[key], None) for key in sorted(keys)}
+            self._values[id(block)] = Term("concept", Type.CONCEPT, (), options, block.name.text)
+        return self._values[id(block)]
+
     def expand(self, file: File, function: tree.Define, arguments: dict[str, Term]) -> Term:
         self._expansions += 1
         if self._expansions > MAX_EXPANSIONS:
@@ -136,6 +147,8 @@ class Evaluator:
                 return self.binding(file, binding)
             case file, tree.Define(parameters=()) as function:
                 return self.expand(file, function, {})
+            case file, tree.Block(kind=tree.Name("concept")) as block:
+                return evolve(self.concept(file, block), span=name.span)
             case _, tree.Block():
                 return Term("result", Type.RESULT, value=name.text, span=name.span)
             case None if name.text not in BUILTINS:

@@ -140,6 +140,10 @@ def _share(test: Callable[[float], bool]) -> Convert:
     return convert
 
 
+def _is_amount(value: Any) -> bool:
+    return 0 < value <= 1 if isinstance(value, Percentage) else is_integer(value) and value > 0
+
+
 _THRESHOLD_HINT = "write a plain number for an absolute threshold or `50%` for a relative one"
 
 KINDS: dict[str, Kind] = {
@@ -175,21 +179,46 @@ KINDS: dict[str, Kind] = {
         "write it with a percent sign, such as `80%`",
     ),
     "dtype": _one_of("float32", "float64", "float16", "bfloat16"),
+    "ranking": _one_of("absolute", "highest", "lowest", "l1", "l2"),
+    "amount": Kind("a whole number or a percentage, above 0", _constant(_is_amount)),
+    "amounts": Kind(
+        "a list of whole numbers or percentages, above 0",
+        _several("list", Type.LIST, _constant(_is_amount)),
+    ),
+    "positive": Kind("a number above 0", _constant(lambda v: is_number(v) and v > 0)),
+    "auroc": Kind(
+        "a number above 0.5 and up to 1", _constant(lambda v: is_number(v) and 0.5 < v <= 1)
+    ),
+    "constant": Kind("a constant", _constant(lambda _: True)),
+    "vector": Kind(
+        "a list of numbers or `tensor(path)`",
+        _only(lambda t: t.op == "tensor" or (t.is_constant and bool(shape_of(t.value)))),
+    ),
+    "matching": Kind("`magnitude`", _only(lambda term: term.op == "magnitude")),
+    "method": Kind(
+        "an attribution method",
+        _typed(Type.METHOD),
+        "for example `gradient` or `integrated_gradients(baseline: zero, steps: 16)`",
+    ),
+    "order": Kind(
+        "an attribution method or a sweep's field",
+        _only(lambda t: t.type is Type.METHOD or (t.type, t.op) == (Type.RESULT, "field")),
+        "for example `input_x_gradient` or `my_sweep.effect`",
+    ),
+    "concept": Kind("a concept", _typed(Type.CONCEPT), 'declare one: `concept c "…" { … }`'),
+    "label": Kind("a condition on a row", _typed(Type.ROW)),
     "delimiter": Kind("one character", _constant(lambda v: isinstance(v, str) and len(v) == 1)),
     "indices": Kind("a whole number, a list or range of them, or `all`", _indices),
     "position": Kind("a position", _several("union", Type.POSITION, _single_position)),
     "grouping": Kind(
         "`position`, a value from a row, or a list of them",
-        _several("list", Type.LIST, _typed(Type.GROUPING, Type.ROW)),
+        _several("list", Type.LIST, _only(lambda t: t.op == "position" or t.type is Type.ROW)),
     ),
     "row_value": Kind("a constant or a value from a row", _row_value),
     "row_text": Kind("text or a value from a row", _typed(Type.TEXT, Type.ROW)),
     "condition": Kind("a condition", _typed(Type.BOOLEAN, Type.ROW, Type.TARGET)),
     "config_condition": Kind("a condition on `config`", _typed(Type.BOOLEAN, Type.CONFIG)),
-    "column": Kind(
-        "a list of constants or a distribution",
-        _constant(lambda v: isinstance(v, tuple), Type.DISTRIBUTION),
-    ),
+    "distribution": Kind("a distribution", _typed(Type.DISTRIBUTION), "for example `normal()`"),
     "answer": Kind("a class, a label, a token's text, `token_id(n)` or `predicted`", _answer),
     "breakpoint": Kind("a breakpoint", _several("union", Type.BREAKPOINT, _typed(Type.BREAKPOINT))),
     "replacement": Kind(

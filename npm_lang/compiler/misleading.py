@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from npm_lang.compiler.plan import Claim
+from npm_lang.compiler.plan import Claim, Configuration
 from npm_lang.compiler.problems import Problems
 from npm_lang.compiler.terms import Percentage, Term, Type
 
@@ -12,6 +12,8 @@ from npm_lang.compiler.terms import Percentage, Term, Type
 def reject_misleading(problems: Problems, claim: Claim, model: Term | None) -> None:
     logits = {"logit", "output"} if model and model.op == "huggingface" else {"logit"}
     for configuration in claim.configurations:
+        _check_evidence(problems, claim, configuration)
+        _check_controls(problems, claim, configuration)
         target, settings = configuration.target, configuration.settings
         threshold = settings.get("min_effect") or settings.get("max_effect")
         # `restores` compares with a difference, in which an offset cancels.
@@ -34,6 +36,33 @@ def reject_misleading(problems: Problems, claim: Claim, model: Term | None) -> N
                 target.span,
                 f"write `replacing b increases {target.text}`",
             )
+
+
+def _check_evidence(problems: Problems, claim: Claim, configuration: Configuration) -> None:
+    target, method = configuration.target, configuration.settings.get("method")
+    if method and method.is_valid and method.options["target"] != target and target.is_valid:
+        message = f"this method attributes another target than `{target.text}`"
+        problems.add("conflicting-settings", message, method.span, "remove its `target:`")
+    if method and claim.relation != "attributed_to" and configuration.role == "primary":
+        message = f"no method can support `{claim.relation}`, so `{claim.name}` is unsupported"
+        hint = "set a `replacement`, or claim `t attributed_to b`"
+        problems.warn("method-in-causal-claim", message, configuration.span, hint)
+    if target.op == "concept" and "label" not in target.options:
+        message = f"`{target.value}` has no `label` for a feature to encode"
+        problems.add("missing-key", message, target.span, "add one, such as `label: row.y == 1`")
+    if claim.relation == "encodes" and claim.scope.op == "instance":
+        hint = "use `finite_sample` or `population`"
+        problems.add("wrong-scope", "one row has no AUROC", claim.scope.span, hint)
+
+
+def _check_controls(problems: Problems, claim: Claim, configuration: Configuration) -> None:
+    for control in configuration.controls:
+        if control.op == "label_permutation" and claim.relation != "encodes":
+            message = f"`{claim.relation}` has no labels to permute"
+            problems.add("unlike-control", message, configuration.span, "use `random_units`")
+        if "match" in control.options and configuration.evidence != "interventional":
+            message = "this configuration replaces nothing, so there is no magnitude to match"
+            problems.add("unlike-control", message, configuration.span, "remove `match:`")
 
 
 def _only_rises(target: Term) -> bool:

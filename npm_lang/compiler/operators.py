@@ -64,7 +64,11 @@ def index(problems: Problems, node: tree.Index, base: Term, key: Term) -> Term:
 
 
 def field(problems: Problems, node: tree.Field, base: Term) -> Term:
-    if base.type is Type.RESULT:
+    if base.type is Type.CONCEPT and node.name.text != "status":
+        if node.name.text in base.options:
+            return base.options[node.name.text]
+        return problems.unknown("field", node.name, [*base.options, "status"], f"`{base.value}`")
+    if (base := _as_result(base)).type is Type.RESULT:
         return Term("field", Type.RESULT, (base,), value=node.name.text, span=node.name.span)
     if base.op == "config":
         return Term("config", Type.CONFIG, value=f"{base.value}.{node.name.text}", span=node.span)
@@ -79,12 +83,21 @@ def judgement(problems: Problems, node: tree.Binary, subject: Term) -> Term:
     """`c is supported` and `c has code`, whose right side is a word and not a name."""
     if not subject.is_valid:
         return INVALID
-    if subject.type is not Type.RESULT or not isinstance(node.right, tree.Name):
+    if (subject := _as_result(subject)).type is not Type.RESULT or not isinstance(
+        node.right, tree.Name
+    ):
         message = f"`{node.operator}` stands between a claim and a standing or a finding's code"
         return problems.add("wrong-type", message, node.span, "values are compared with `==`")
     word = Term("word", Type.TEXT, value=node.right.text, span=node.right.span)
     term = Term(node.operator.removesuffix(" not"), Type.RESULT, (subject, word), span=node.span)
     return Term("not", Type.RESULT, (term,), span=node.span) if node.operator == "is not" else term
+
+
+def _as_result(term: Term) -> Term:
+    """In `expect`, a concept's name stands for what the audit says of it."""
+    if term.type is not Type.CONCEPT:
+        return term
+    return Term("result", Type.RESULT, value=term.value, span=term.span)
 
 
 def _compute(problems: Problems, op: str, span: Span, *operands: Term) -> Term:

@@ -8,7 +8,7 @@ from attrs import frozen
 
 from npm_lang.compiler.terms import Term, items_of
 from npm_lang.diagnostics import Diagnostic, Source, Span
-from npm_lang.rules.program import Clause
+from npm_lang.rules.program import Atom, Clause
 
 
 @frozen
@@ -18,6 +18,7 @@ class Configuration:
     name: str
     role: str
     subject: Term
+    # For `encodes`, the concept.
     target: Term
     settings: dict[str, Term]
     variables: dict[str, Term]
@@ -28,6 +29,17 @@ class Configuration:
     @property
     def axes(self) -> dict[str, Term]:
         return self.settings | self.variables
+
+    @property
+    def evidence(self) -> str:
+        """The status of the evidence that it produces."""
+        if (method := self.settings.get("method")) is not None:
+            return "estimated_causal" if method.op == "attribution_patching" else "attributed"
+        return "measured" if self.target.op == "concept" else "interventional"
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return (self.subject, self.target, *self.settings.values())
 
     @property
     def controls(self) -> tuple[Term, ...]:
@@ -53,8 +65,7 @@ class Claim:
     def terms(self) -> Iterator[Term]:
         yield from self.scope.options.values()
         for configuration in self.configurations:
-            yield from (configuration.subject, configuration.target)
-            yield from configuration.settings.values()
+            yield from configuration.terms
 
 
 @frozen
@@ -73,6 +84,27 @@ class Experiment:
     @property
     def terms(self) -> Iterator[Term]:
         yield from (*self.edits, *self.keys.values())
+
+
+@frozen
+class Concept:
+    name: str
+    statement: str
+    feature: Term
+    label: Term | None
+    # The model that wrote the label, if one did.
+    generated_by: str | None
+    span: Span
+
+
+@frozen
+class Scenario:
+    """A test of the rules on supplied facts."""
+
+    name: str
+    facts: tuple[Atom, ...]
+    # Each fact that is looked for, whether it must hold, and where it is written.
+    checks: tuple[tuple[Atom, bool, Span], ...]
 
 
 @frozen
@@ -112,7 +144,9 @@ class Plan:
     architectures: tuple[Architecture, ...]
     claims: tuple[Claim, ...]
     experiments: tuple[Experiment, ...]
+    concepts: tuple[Concept, ...]
     clauses: tuple[Clause, ...]
+    scenarios: tuple[Scenario, ...]
     expectations: tuple[Expectation, ...]
     warnings: tuple[Diagnostic, ...]
 

@@ -6,8 +6,10 @@ import re
 
 from attrs import frozen
 
+from npm_lang.compiler.builtins import BUILTINS
 from npm_lang.compiler.experiments import EXPERIMENTS
 from npm_lang.compiler.relations import RELATIONS, ROLES
+from npm_lang.compiler.terms import Type
 
 STANDINGS = (
     "assumption_sensitive",
@@ -19,6 +21,7 @@ STANDINGS = (
     "not_evaluated",
 )
 OUTCOMES = ("supports", "contradicts", "inconclusive", "mixed", "untested")
+CONCEPT_STATUSES = ("unlabeled_feature", "proposed_concept", "validated_concept", "generated")
 SEVERITIES = ("blocking", "qualifying", "informational")
 
 # A rule that compares such a column with any other text could never fire.
@@ -30,6 +33,11 @@ COLUMN_VALUES: dict[str, tuple[str, ...]] = {
     "Outcome": OUTCOMES,
     "Standing": STANDINGS,
     "Severity": SEVERITIES,
+    "ConceptStatus": CONCEPT_STATUSES,
+    "Evidence": ("interventional", "estimated_causal", "attributed", "measured"),
+    "Reason": ("model", "rows", "pool"),
+    "ControlKind": tuple(n for n, b in BUILTINS.items() if b.returns is Type.CONTROL),
+    "ReplacementKind": tuple(n for n, b in BUILTINS.items() if b.returns is Type.REPLACEMENT),
     "Rows": ("all", "changed"),
     "Interval": ("t", "bootstrap_t"),
 }
@@ -66,6 +74,7 @@ SUPPLIED = _declare(
         "setting(Config, Name, Text)": "A setting or variable, in canonical text.",
         "replacement(Config, ReplacementKind)": 'The replacement\'s name, such as `"mean"`.',
         "control(Config, Control, ControlKind)": "A declared control, and its name.",
+        "evidence(Config, Evidence)": "The status of the evidence that it produces.",
         "axes(Config, Other, Names)": "The settings in which two primaries differ.",
         "trial(Claim, Config, Case, Trial)": (
             "One reading of the evidence for a case. Records that disagree give several."
@@ -82,6 +91,21 @@ SUPPLIED = _declare(
             "How many draws scored as well as the subject, and the chance of so many if the true"
             " share were alpha (0 if every possible set was drawn)."
         ),
+        "concentration(Trial, Share)": "How much of the score its best tenth of rows gives.",
+        "departure(Config, Distance, Spread)": (
+            "How far a fixed replacement lies from the units' mean, and how far their values do."
+        ),
+        "smaller_class(Claim, N)": "For `encodes`, the distinct inputs with the rarer label.",
+        "subject(Claim, Units)": "The units of the first primary, in canonical text.",
+        "fitted_on_scope(Claim, What, N)": "A primary's probe or selection saw N of its rows.",
+        "swept(Claim, Sweep, N)": "A sweep covered some of the claim's units on N of its rows.",
+        "narrower_evidence(Claim, N)": "The same test is stored for only N of its rows.",
+        "total_patch(Study, Site)": "It patches all of a site that every path goes through.",
+        "concept(Concept)": "A concept, by its name.",
+        "labelled(Concept)": "It has a `label`.",
+        "generated_label(Concept, Model)": "A model wrote its label.",
+        "about_feature(Claim, Concept)": "Every primary's subject is the concept's feature.",
+        "about_label(Claim, Concept)": "Every primary says that its subject encodes the concept.",
         "non_finite(Study, What)": "A claim or experiment measured NaN or infinity.",
         "excluded(Study, Reason, N)": "Stored records that were left out, and why.",
         "live_model(Study)": "It was measured on a Python object in place of the script's model.",
@@ -94,6 +118,7 @@ DERIVED = _declare(
         "outcome(Config, Case, Outcome)": "What one role line says of one case.",
         "case_standing(Claim, Case, Standing)": "The standing of one case.",
         "standing(Claim, Standing)": "The standing of the claim.",
+        "status(Concept, ConceptStatus)": "How far up the ladder a concept is.",
     }
 )
 

@@ -12,6 +12,8 @@ class Relation:
     kinds: dict[str, str]
     # Exactly one setting of each group must be set.
     required: tuple[tuple[str, ...], ...]
+    # What stands on either side of the relation.
+    sides: tuple[str, str] = ("breakpoint", "target")
 
     @property
     def is_replacing(self) -> bool:
@@ -19,8 +21,9 @@ class Relation:
 
 
 _CAUSAL = {"control": "controls", "given": "edits"}
-_REMOVAL = {"replacement": "replacement", "min_effect": "positive_threshold"} | _CAUSAL
-_REMOVAL_NEEDS = (("replacement",), ("min_effect",))
+_MEANS = {"replacement": "replacement", "method": "method"}
+_REMOVAL = _MEANS | {"min_effect": "positive_threshold"} | _CAUSAL
+_REMOVAL_NEEDS = (tuple(_MEANS), ("min_effect",))
 
 RELATIONS = {
     "necessary_for": Relation(
@@ -36,12 +39,12 @@ RELATIONS = {
         " loses.",
         {
             "within": "breakpoint",
-            "replacement": "replacement",
+            **_MEANS,
             "max_effect": "threshold",
             "min_recovered": "percentage",
         }
         | _CAUSAL,
-        (("within",), ("replacement",), ("max_effect", "min_recovered")),
+        (("within",), tuple(_MEANS), ("max_effect", "min_recovered")),
     ),
     "restores": Relation(
         "b restores t",
@@ -60,6 +63,20 @@ RELATIONS = {
         "Replace `b`; `t` drops by at least `min_effect`.",
         _REMOVAL,
         _REMOVAL_NEEDS,
+    ),
+    "attributed_to": Relation(
+        "t attributed_to b",
+        "The absolute attributions of `b`'s units add up to at least `min_effect`.",
+        {"method": "method", "min_effect": "positive_threshold", "control": "controls"},
+        (("method",), ("min_effect",)),
+        ("target", "breakpoint"),
+    ),
+    "encodes": Relation(
+        "b encodes concept",
+        "`b` is higher where the concept's label holds, with an AUROC of at least `min_auroc`.",
+        {"min_auroc": "auroc", "control": "controls"},
+        (("min_auroc",),),
+        ("breakpoint", "concept"),
     ),
 }
 

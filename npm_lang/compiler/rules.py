@@ -32,7 +32,7 @@ def link(
     if is_whole and claims is not None:
         values |= {"Claim": tuple(claims), "Study": tuple(claims), "Code": tuple(codes)}
     for clauses in (prelude, own):
-        _check_predicates(problems, clauses, values, is_whole)
+        _check_predicates(problems, clauses, clauses, values, is_whole)
         for clause in clauses:
             _check_variables(problems, clause)
     private = {clause.head.predicate for clause in prelude} - PUBLIC.keys()
@@ -40,6 +40,11 @@ def link(
     if len(problems.found) == before:
         _check_strata(problems, program, own)
     return program
+
+
+def check_fact(problems: Problems, fact: Clause, program: Collection[Clause]) -> None:
+    values = COLUMN_VALUES | {"Code": tuple(finding_codes(program))}
+    _check_predicates(problems, [fact], program, values, is_whole=True)
 
 
 def finding_codes(clauses: Collection[Clause]) -> list[str]:
@@ -77,9 +82,13 @@ def _check_heads(problems: Problems, own: list[Clause], is_whole: bool) -> None:
 
 
 def _check_predicates(
-    problems: Problems, clauses: list[Clause], values: dict[str, tuple[str, ...]], is_whole: bool
+    problems: Problems,
+    clauses: list[Clause],
+    declaring: Collection[Clause],
+    values: dict[str, tuple[str, ...]],
+    is_whole: bool,
 ) -> None:
-    helpers = {c.head.predicate: ("_",) * len(c.head.arguments) for c in reversed(clauses)}
+    helpers = {c.head.predicate: ("_",) * len(c.head.arguments) for c in [*declaring][::-1]}
     declared = helpers | {name: predicate.columns for name, predicate in PUBLIC.items()}
     for clause in clauses:
         span = origin_of(clause).span

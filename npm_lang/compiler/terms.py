@@ -8,7 +8,7 @@ from enum import Enum
 from functools import cached_property
 from typing import Any
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from npm_lang.diagnostics import Span
 
@@ -31,6 +31,8 @@ class Type(Enum):
     DISTRIBUTION = "a distribution"
     MODEL = "a model"
     CONTROL = "a control"
+    METHOD = "an attribution method"
+    CONCEPT = "a concept"
     SCOPE = "a scope"
     RESULT = "a result"
     # What a faulty expression becomes. It fits everywhere, so one fault draws one error.
@@ -94,6 +96,12 @@ class Term:
                 yield term
                 if enter(term):
                     pending.extend(reversed(term.parts))
+
+    def rewritten(self, change: Callable[[Term], Term]) -> Term:
+        """The term with `change` applied to each part, from the inside out."""
+        arguments = tuple(argument.rewritten(change) for argument in self.arguments)
+        options = {name: term.rewritten(change) for name, term in self.options.items()}
+        return change(evolve(self, arguments=arguments, options=options) if self.parts else self)
 
     def write(self, substitute: Callable[[Term], str | None]) -> str:
         """The canonical text, with whatever `substitute` returns standing in for a part."""

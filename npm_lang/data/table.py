@@ -14,6 +14,11 @@ from npm_lang.diagnostics import Diagnostic, ScriptError, error, quoted, suggest
 from npm_lang.evidence.digests import digest
 
 
+def shares_rows(term: Term) -> bool:
+    """Whether a term's parts are evaluated on the same rows as it is."""
+    return term.type is not Type.DATA and "on" not in term.options
+
+
 @frozen(eq=False, slots=False)
 class Row:
     columns: dict[str, Any]
@@ -49,6 +54,11 @@ class Table:
         template = self.input.text if self.input.op == "template" else ""
         return digest([template, [row.id for row in self.rows]])
 
+    @property
+    def short_ids(self) -> tuple[str, ...]:
+        """Enough of each row's id to tell whether one table's rows are among another's."""
+        return tuple(row.id[:12] for row in self.rows)
+
     def keeping(self, numbers: Iterable[int]) -> Table:
         return evolve(self, rows=tuple(self.rows[number] for number in numbers))
 
@@ -67,7 +77,7 @@ class Table:
     def check_columns(self, term: Term) -> None:
         """Checks the columns that a term reads, outside any data of its own that it names."""
         problems = []
-        for part in term.walk(enter=lambda inner: inner.type is not Type.DATA):
+        for part in term.walk(enter=shares_rows):
             if part.op == "column" and self.column(part.value) is None:
                 message = f"the data has no column `{part.value}`"
                 hint = suggest(part.value, self.columns, self._column_advice())
@@ -107,6 +117,6 @@ class Table:
         return found
 
     def _column_advice(self) -> str:
-        if self.root.op == "rows":
+        if self.root.op != "table":
             return f"its columns are {quoted(self.columns)}"
         return f"the file's first line must name the columns, and it has {quoted(self.columns)}"

@@ -10,6 +10,7 @@ from attrs import evolve
 from npm_lang.compiler.terms import Term, Type
 from npm_lang.compiler.values import as_boolean
 from npm_lang.data.delimited import read_table
+from npm_lang.data.synthetic import draw_table
 from npm_lang.data.table import Row, Table
 from npm_lang.diagnostics import error
 from npm_lang.evidence.digests import digest
@@ -43,6 +44,8 @@ class Tables:
     def _build(self, term: Term) -> Table:
         if term.op == "rows":
             return _written_out(term).with_inputs()
+        if term.op == "synthetic":
+            return draw_table(term).with_inputs()
         if term.op == "table":
             return read_table(term).with_inputs()
         source = self[term.arguments[0]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from npm_lang.compiler.plan import Plan
+from npm_lang.compiler.plan import Experiment, Plan
 from npm_lang.compiler.terms import Term, Type
 from npm_lang.data.tables import Tables
 from npm_lang.diagnostics import Collector, Diagnostic, error, suggest
@@ -26,7 +26,13 @@ def data_terms(plan: Plan) -> list[Term]:
 def uses(plan: Plan) -> Iterator[tuple[Term, Term]]:
     """Pairs of data and a term that is evaluated on its rows."""
     for study in plan.studies:
-        yield from ((study.data, term) for term in dict.fromkeys(study.terms))
+        for term in dict.fromkeys(study.terms):
+            yield study.data, term
+            if isinstance(study, Experiment) and "under" in study.keys:
+                yield study.keys["under"], term
+            for fitted in term.walk():
+                if "on" in fitted.options and fitted.type is Type.BREAKPOINT:
+                    yield from ((fitted.options["on"], part) for part in fitted.parts)
     for data in data_terms(plan):
         yield from _model_filters(data)
 

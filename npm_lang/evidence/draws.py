@@ -5,9 +5,15 @@ from __future__ import annotations
 import hashlib
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from npm_lang.evidence.digests import digest
+
+if TYPE_CHECKING:
+    from npm_lang.evidence.records import Array
+
+Strata = Sequence[tuple[Sequence[int], int]]
 
 
 class Draws:
@@ -32,13 +38,39 @@ class Draws:
             yield moved.get(chosen, chosen)
             moved[chosen] = moved.get(front, front)
 
-    def subsets(self, pool: int, size: int, count: int, never: frozenset[int]) -> list[list[int]]:
-        """`count` distinct sets in random order, or all that there are, without the set `never`."""
-        wanted = min(count, math.comb(pool, size) - (len(never) == size))
-        found = {never: []} if len(never) == size else dict[frozenset[int], list[int]]()
+    def shares(self, count: int) -> Array:
+        """Uniform numbers between 0 and 1."""
+        import numpy as np  # `check` draws synthetic rows, and does without NumPy
+
+        shares: Array = (np.frombuffer(self.take_bytes(8 * count), "<u8") // 2**12 + 0.5) / 2**52
+        return shares
+
+    def normals(self, count: int) -> Array:
+        from scipy.special import ndtri
+
+        normals: Array = ndtri(self.shares(count))
+        return normals
+
+    def subsets(self, strata: Strata, count: int, never: frozenset[int]) -> list[list[int]]:
+        """`count` distinct sets in random order, or all that there are, without the set `never`.
+
+        Each stratum is its members, and how many of them a set takes.
+        """
+        wanted = min(count, count_sets(strata, never))
+        found = {never}
         drawn: list[list[int]] = []
         while len(drawn) < wanted:
-            members = list(itertools.islice(self.shuffled(pool), size))
-            if found.setdefault(frozenset(members), members) is members:
+            members = [
+                stratum[place]
+                for stratum, size in strata
+                for place in itertools.islice(self.shuffled(len(stratum)), size)
+            ]
+            if frozenset(members) not in found:
+                found.add(frozenset(members))
                 drawn.append(members)
         return drawn
+
+
+def count_sets(strata: Strata, never: frozenset[int]) -> int:
+    can_be_drawn = all(len(never.intersection(stratum)) == size for stratum, size in strata)
+    return math.prod(math.comb(len(stratum), size) for stratum, size in strata) - can_be_drawn

@@ -22,6 +22,10 @@ class Site:
     call: int = 0
     field: str = ""
     is_integer: bool = False
+    # Every path from the input to the output goes through it.
+    is_cut: bool = False
+    # Its module works in place, and the model drops what that returns.
+    is_bypassed: bool = False
 
     @property
     def key(self) -> str:
@@ -62,6 +66,8 @@ class Model:
     rows_interact: bool = False
     # A Python object stood in for the model that the script declares.
     is_stand_in: bool = False
+    # The module that looks up a text model's tokens.
+    embedding: str | None = None
 
     @property
     def input(self) -> Site:
@@ -91,6 +97,10 @@ class Manifest:
     model: Model
     # By the digest of the input.
     prompts: dict[str, Prompt] = Factory(dict)
+    # The id of each token that `token_embedding` names.
+    tokens: dict[str, int] = Factory(dict)
+    # By the digest of a table, the short ids of its rows.
+    tables: dict[str, tuple[str, ...]] = Factory(dict)
 
     def extending(self, earlier: Manifest | None) -> Manifest:
         """Keeps an earlier run's prompts, so that its evidence can still be audited."""
@@ -99,4 +109,5 @@ class Manifest:
         prompts = dict(earlier.prompts)
         for key, prompt in self.prompts.items():
             prompts[key] = evolve(prompt, answers=prompts.get(key, prompt).answers | prompt.answers)
-        return evolve(self, prompts=prompts)
+        tokens, tables = earlier.tokens | self.tokens, earlier.tables | self.tables
+        return evolve(self, prompts=prompts, tokens=tokens, tables=tables)

@@ -8,7 +8,7 @@ import numpy as np
 from attrs import field, frozen
 
 Array = np.ndarray[Any, Any]
-Status = Literal["observed", "measured", "interventional"]
+Status = Literal["observed", "measured", "attributed", "estimated_causal", "interventional"]
 
 # Raised whenever the same key would come to mean a different measurement.
 PROTOCOL = 1

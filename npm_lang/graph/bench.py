@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Protocol
+
+from attrs import evolve
 
 from npm_lang.compiler.plan import Architecture
 from npm_lang.compiler.terms import Term
+from npm_lang.data.table import Table
 from npm_lang.evidence.digests import digest
-from npm_lang.evidence.manifest import Model
-from npm_lang.evidence.records import PROTOCOL, Key, Status
+from npm_lang.evidence.manifest import Manifest
+from npm_lang.evidence.records import PROTOCOL, Array, Key, Status
 from npm_lang.graph.breakpoints import Breakpoints
 from npm_lang.graph.edits import Edits, Line
 from npm_lang.graph.nodes import Expression, Measurement
@@ -17,29 +22,44 @@ from npm_lang.graph.targets import Targets
 from npm_lang.graph.units import Unit
 
 
+class Workshop(Protocol):
+    """What a bench needs from beyond its own rows."""
+
+    manifest: Manifest
+    maps: Sequence[Architecture]
+
+    def table(self, data: Term) -> Table: ...
+    def bench(self, table: Table) -> Bench: ...
+    def shuffled(self, seed: int, draw: int) -> Workshop: ...
+    def derive(self, bench: Bench, term: Term) -> list[Unit]: ...
+    def sweep_field(self, field: Term) -> dict[Unit, float]: ...
+
+    def require(self, measurement: Measurement) -> Array:
+        """Its values, by row. Raises `NotYet` if it has yet to be measured."""
+
+
 class Bench:
-    def __init__(
-        self,
-        model: Model,
-        maps: Sequence[Architecture],
-        rows: Rows,
-        rows_of: Callable[[Term], Rows],
-    ) -> None:
-        self.model = model
+    def __init__(self, workshop: Workshop, rows: Rows) -> None:
+        self.workshop = workshop
+        self.model = workshop.manifest.model
         self.rows = rows
-        self.breakpoints = Breakpoints(model, maps, rows)
-        self.edits = Edits(self.breakpoints, rows_of)
-        self.targets = Targets(model, self.breakpoints)
+        derive = partial(workshop.derive, self)
+        self.breakpoints = Breakpoints(self.model, workshop.maps, rows, derive)
+        self.edits = Edits(workshop.manifest, self.breakpoints, lambda data: self.on(data).rows)
+        self.targets = Targets(self.model, self.breakpoints)
+
+    def on(self, data: Term) -> Bench:
+        return self.workshop.bench(self.workshop.table(data))
 
     def measure(self, target: Expression, lines: Sequence[Line] = ()) -> Measurement:
         """The target in a run that other runs are compared with."""
-        key = self._key(target.text, [line.text for line in lines])
+        key = self.key(target.text, [line.text for line in lines])
         status: Status = "interventional" if lines else "observed"
         return Measurement(key, "", status, target, self.edits.runs(lines))
 
     def measure_edited(self, target: Expression, lines: Sequence[Line]) -> Measurement:
         """The same, computed as a variant of the unedited run."""
-        key = self._key(target.text, [line.text for line in lines])
+        key = self.key(target.text, [line.text for line in lines])
         return Measurement(key, "", "interventional", target, self.edits.runs((), lines), True)
 
     def measure_variant(
@@ -54,13 +74,20 @@ class Bench:
         """One cell of a record whose cells differ in the units of their `own` line."""
         texts = [line.text for line in (*before, own, *after)]
         texts[len(before)] = f"each <- {own.replacement}"
-        key, runs = self._key(target.text, texts), self.edits.runs(before, [own], after)
+        key, runs = self.key(target.text, texts), self.edits.runs(before, [own], after)
         return Measurement(key, own.units, "interventional", target, runs, is_subject)
 
     def measure_unit(self, unit: Unit, lines: Sequence[Line] = ()) -> Measurement:
-        key = self._key("activation(each)", [line.text for line in lines])
+        key = self.key("activation(each)", [line.text for line in lines])
         target = self.targets.activation(unit)
         return Measurement(key, digest(target.text), "measured", target, self.edits.runs(lines))
 
-    def _key(self, target: str, edits: list[str]) -> Key:
-        return Key(self.model.digest, self.rows.table.digest, target, "; ".join(edits), PROTOCOL)
+    def measure_reduced(
+        self, what: str, unit: Unit, reduce: Callable[[Array], Array]
+    ) -> Measurement:
+        """Stores, under `what`, a function of the unit's activations in place of them."""
+        return evolve(self.measure_unit(unit), key=self.key(what, []), reduce=reduce)
+
+    def key(self, target: str, edits: list[str]) -> Key:
+        model = f"{self.model.digest} {self.rows.shuffle}".strip()
+        return Key(model, self.rows.table.digest, target, "; ".join(edits), PROTOCOL)

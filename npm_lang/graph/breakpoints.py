@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from attrs import evolve
 
@@ -19,7 +19,15 @@ from npm_lang.graph.units import Region, Unit, difference, elements_of, union
 
 
 class Breakpoints:
-    def __init__(self, model: Model, maps: Sequence[Architecture], rows: Rows) -> None:
+    def __init__(
+        self,
+        model: Model,
+        maps: Sequence[Architecture],
+        rows: Rows,
+        derive: Callable[[Term], list[Unit]],
+    ) -> None:
+        """`derive` resolves the selections and directions."""
+        self._derive = derive
         self.rows = rows
         self.sites = Sites(model)
         self._model = model
@@ -28,13 +36,19 @@ class Breakpoints:
         self._resolved: dict[Term, list[Unit]] = {}
 
     def units(self, term: Term) -> list[Unit]:
-        if term not in self._resolved:
+        # What was fitted is resolved anew, so that each study records the measurements it needs.
+        if term not in self._resolved or any(part.op in {"top", "probe"} for part in term.walk()):
             units = self._units(term, self._settings)
             if not units:
-                hint = "an edit of nothing would pass for an edit with no effect"
+                hint = "widen it, or take less out of it"
                 raise error("empty-breakpoint", "this breakpoint has no units", term.span, hint)
             self._resolved[term] = units
         return self._resolved[term]
+
+    def in_order(self, term: Term) -> list[Unit]:
+        """By execution order, then by index, however the script lists them."""
+        order = {site: number for number, site in enumerate(self._model.sites)}
+        return sorted(self.units(term), key=lambda unit: (order[unit.site], unit.index))
 
     def whole(self, site: Site) -> Unit:
         box = tuple(map(range, site.features))
@@ -48,6 +62,8 @@ class Breakpoints:
             return [self.whole(self.sites.find(term, settings.value(term.arguments[0])))]
         if term.op in MAPPED_NAMES:
             return union(self._mapped(term, settings))
+        if term.op in {"top", "direction", "probe"}:
+            return self._derive(term)
         if term.op == "union":
             return union(unit for part in term.arguments for unit in self._units(part, settings))
         base, argument = self._units(term.arguments[0], settings), term.arguments[1]
@@ -114,7 +130,7 @@ class Breakpoints:
                 )
                 if regions:
                     label, kind = f"token({unit.label}, {token.text})", (*unit.kind, "token")
-                    yield Unit(unit.site, unit.box, token, regions, label, kind)
+                    yield Unit(unit.site, unit.box, token, regions, label, kind, unit.direction)
 
     def _each_token(self, position: Term) -> Iterator[tuple[Term, Cells]]:
         """A position of several tokens gives one unit for each, in the rows that have it."""
@@ -143,7 +159,11 @@ def _require_tokens(unit: Unit, span: Span | None) -> None:
 
 def _slices(unit: Unit, term: Term, settings: Settings) -> Iterator[Unit]:
     axis = 0 if term.op == "channel" else len(unit.box) - 1
-    if not unit.box or (term.op == "channel" and unit.site.token_axis is not None):
+    if (
+        not unit.box
+        or unit.direction
+        or (term.op == "channel" and unit.site.token_axis is not None)
+    ):
         raise _no_axis(unit, term)
     side = unit.box[axis]
     count = settings.integer(term.options["of"]) if term.op == "chunk" else len(side)

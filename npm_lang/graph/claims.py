@@ -2,77 +2,177 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
-from attrs import frozen
+import numpy as np
+from attrs import evolve, frozen
 
 from npm_lang.compiler.plan import Claim, Configuration
 from npm_lang.compiler.terms import Term, Type
 from npm_lang.diagnostics import error
 from npm_lang.evidence.digests import digest
+from npm_lang.evidence.draws import Draws
+from npm_lang.evidence.records import Array
+from npm_lang.graph import attributions, directions
 from npm_lang.graph.bench import Bench
-from npm_lang.graph.controls import Drawn, random_units
+from npm_lang.graph.controls import random_units
+from npm_lang.graph.departures import departures
+from npm_lang.graph.edits import Line
 from npm_lang.graph.nodes import Expression, Measurement
+from npm_lang.graph.rows import Rows, all_of
 from npm_lang.graph.units import Unit, difference, merged, regions_digest
 
 
 @frozen(eq=False)
+class Arm:
+    """What one score is computed from: the subject's, or that of one draw of a control."""
+
+    value: Measurement
+    # With only the `given` edits. `encodes` has none, and has labels instead.
+    baseline: Measurement | None = None
+    # What is lost: the corrupted run of `restores`, or all of `within` replaced.
+    damaged: Measurement | None = None
+    labels: Array | None = None
+
+
+@frozen(eq=False)
 class Control:
-    drawn: Drawn
-    measurements: tuple[Measurement, ...]
+    arms: Sequence[Arm]
+    # For each row: how many of the arms are its own, and whether they are all that exist.
+    counts: Array
+    is_exhaustive: Array
+    is_per_row: bool = False
 
 
 @frozen(eq=False)
 class Test:
-    # With only the `given` edits.
-    baseline: Measurement
-    # What is lost: the corrupted run of `restores`, or all of `within` replaced.
-    damaged: Measurement | None
-    subject: Measurement
+    units: Sequence[Unit]
+    arm: Arm
     controls: dict[Term, Control]
     # Equal for claims about the same units, target, rows and `given` edits.
     question: str
+    departures: tuple[Measurement, ...]
+    completeness: Measurement | None
 
     @property
     def measurements(self) -> Iterator[Measurement]:
-        yield from filter(None, (self.baseline, self.damaged, self.subject))
-        for control in self.controls.values():
-            yield from control.measurements
+        for arm in (self.arm, *(arm for control in self.controls.values() for arm in control.arms)):
+            yield from filter(None, (arm.baseline, arm.damaged, arm.value))
+        yield from filter(None, (*self.departures, self.completeness))
 
 
 def lower_configuration(bench: Bench, claim: Claim, configuration: Configuration) -> Test:
-    settings = configuration.settings
-    target = bench.targets.scalar(configuration.target)
-    _require_movable(target, configuration.target)
-    subject = bench.breakpoints.units(configuration.subject)
-    before = bench.edits.lines(settings["given"].arguments if "given" in settings else ())
-    baseline, damaged = bench.measure(target, before), None
-    within = bench.breakpoints.units(settings["within"]) if "within" in settings else None
-    if claim.relation == "restores":
-        options = {"under": settings["given"]} if before else {}
-        replacement = Term("original", Type.REPLACEMENT, options=options)
-        before += bench.edits.lines(settings["corruption"].arguments)
-        damaged = bench.measure(target, before)
-    else:
-        replacement = settings["replacement"]
+    setup, method = _Setup(bench, claim, configuration), configuration.settings.get("method")
+    arm = setup.arm(setup.subject)
+    controls = all_of(setup.control, configuration.controls)
+    is_judged = configuration.role == "primary" and setup.replacement is not None
+    return Test(
+        setup.subject,
+        evolve(arm, value=evolve(arm.value, is_subject=True)),
+        dict(zip(configuration.controls, controls, strict=True)),
+        digest([repr(arm.baseline and arm.baseline.key), regions_digest(merged(setup.subject))]),
+        departures(bench, setup.line(setup.subject)) if is_judged else (),
+        attributions.completeness(bench, method, setup.subject) if method else None,
+    )
 
-    def measure(units: Sequence[Unit], *, is_subject: bool = False) -> Measurement:
-        replaced = units if within is None else difference(within, units)
-        line = bench.edits.line(replaced, replacement)
-        return bench.measure_variant(target, before, line, is_subject=is_subject)
 
-    if "min_recovered" in settings:
-        damaged = measure([])
-    controls, judges_rows = {}, claim.scope.op == "instance"
-    _require_inside(within, subject, configuration.subject)
-    for control in configuration.controls:
+class _Setup:
+    """One configuration on one bench. It makes the arm of any set of units."""
+
+    def __init__(self, bench: Bench, claim: Claim, configuration: Configuration) -> None:
+        self._bench, self._claim, self._configuration = bench, claim, configuration
+        settings = configuration.settings
+        self.replacement = settings.get("replacement")
+        self._within: list[Unit] | None = None
+        self.arm: Callable[[Sequence[Unit]], Arm]
+        if claim.relation == "encodes":
+            labels = directions.labels_of(bench, configuration.target.options["label"])
+            self.arm = lambda units: Arm(self._feature(units), labels=labels)
+        elif "method" in settings:
+            baseline = bench.measure(bench.targets.scalar(configuration.target))
+            attribute = partial(attributions.attribute, bench, settings["method"], statistic="sum")
+            self.arm = lambda units: Arm(attribute(units), baseline)
+        else:
+            self.arm = self._causal()
+        self.subject = bench.breakpoints.units(configuration.subject)
+        _require_inside(self._within, self.subject, configuration.subject)
+
+    def line(self, units: Sequence[Unit]) -> Line:
+        assert self.replacement is not None
+        replaced = units if self._within is None else difference(self._within, units)
+        return self._bench.edits.line(replaced, self.replacement)
+
+    def control(self, control: Term) -> Control:
+        bench, draws = self._bench, range(control.option("draws"))
+        if control.op == "random_units":
+            return self._random_units(control)
+        if control.op == "random_directions":
+            arms = [self.arm([unit]) for unit in directions.at_random(control, self.subject)]
+        elif control.op == "label_permutation":
+            own = self.arm(self.subject)
+            arms = [_permuted(own, bench.rows, control.option("seed"), draw) for draw in draws]
+        else:
+            arms = all_of(partial(self._with_random_weights, control.option("seed")), draws)
+        return Control(arms, np.full(len(bench.rows), len(arms)), np.full(len(bench.rows), False))
+
+    def _causal(self) -> Callable[[Sequence[Unit]], Arm]:
+        bench, settings = self._bench, self._configuration.settings
+        target = bench.targets.scalar(self._configuration.target)
+        _require_movable(target, self._configuration.target)
+        before = bench.edits.lines(settings["given"].arguments if "given" in settings else ())
+        baseline, damaged = bench.measure(target, before), None
+        self._within = bench.breakpoints.units(settings["within"]) if "within" in settings else None
+        if self._claim.relation == "restores":
+            options = {"under": settings["given"]} if before else {}
+            self.replacement = Term("original", Type.REPLACEMENT, options=options)
+            before += bench.edits.lines(settings["corruption"].arguments)
+            damaged = bench.measure(target, before)
+        if "min_recovered" in settings:
+            damaged = bench.measure_variant(target, before, self.line([]))
+        return lambda units: Arm(
+            bench.measure_variant(target, before, self.line(units)), baseline, damaged
+        )
+
+    def _feature(self, units: Sequence[Unit]) -> Measurement:
+        measurement = self._bench.measure_unit(units[0])
+        if units[1:] or math.prod(measurement.target.shape) != 1 or not units[0].rows.all():
+            message = "a feature is one number in each row"
+            hint = "use one neuron, `direction` or `probe`, and in a sequence one token"
+            raise error("tensor-target", message, self._configuration.subject.span, hint)
+        return measurement
+
+    def _random_units(self, control: Term) -> Control:
+        bench, replacement = self._bench, self.replacement
+
+        def magnitudes(units: list[Unit]) -> Array:
+            assert replacement is not None
+            return bench.workshop.require(attributions.magnitudes(bench, replacement, units))
+
         pool = bench.breakpoints.units(control.options["from"])
-        drawn = random_units(control, subject, pool, bench.rows, judges_rows=judges_rows)
+        judges_rows = self._claim.scope.op == "instance"
+        drawn = random_units(
+            control, self.subject, pool, bench.rows, judges_rows=judges_rows, magnitudes=magnitudes
+        )
         for units in drawn.sets:
-            _require_inside(within, units, control.options["from"])
-        controls[control] = Control(drawn, tuple(map(measure, drawn.sets)))
-    question = digest([repr(baseline.key), regions_digest(merged(subject))])
-    return Test(baseline, damaged, measure(subject, is_subject=True), controls, question)
+            _require_inside(self._within, units, control.options["from"])
+        arms = [self.arm(units) for units in drawn.sets]
+        return Control(arms, drawn.counts, drawn.is_exhaustive, drawn.is_per_row)
+
+    def _with_random_weights(self, seed: int, draw: int) -> Arm:
+        bench = self._bench.workshop.shuffled(seed, draw).bench(self._bench.rows.table)
+        setup = _Setup(bench, self._claim, self._configuration)
+        return setup.arm(setup.subject)
+
+
+def _permuted(arm: Arm, rows: Rows, seed: int, draw: int) -> Arm:
+    assert arm.labels is not None
+    # By content, so that the order of the file changes nothing.
+    order = np.argsort([row.id for row in rows.table.rows])
+    labels = np.empty_like(arm.labels)
+    labels[order] = arm.labels[order][np.argsort(Draws("labels", seed, draw).shares(len(rows)))]
+    return evolve(arm, labels=labels)
 
 
 def _require_movable(target: Expression, term: Term) -> None:

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from attrs import evolve, frozen
 
 from npm_lang.compiler.terms import Term
 from npm_lang.diagnostics import error
-from npm_lang.evidence.draws import Draws
+from npm_lang.evidence.draws import Draws, count_sets
 from npm_lang.evidence.records import Array
-from npm_lang.graph.rows import Cells, Rows
+from npm_lang.graph.rows import Rows
 from npm_lang.graph.units import Region, Unit
 
 _Identity = tuple[object, ...]
+_DEFAULT_STRATA = 4
 
 
 @frozen(eq=False)
@@ -29,19 +29,27 @@ class Drawn:
 
 
 def random_units(
-    control: Term, subject: Sequence[Unit], pool: Sequence[Unit], rows: Rows, *, judges_rows: bool
+    control: Term,
+    subject: Sequence[Unit],
+    pool: Sequence[Unit],
+    rows: Rows,
+    *,
+    judges_rows: bool,
+    magnitudes: Callable[[list[Unit]], Array] | None = None,
 ) -> Drawn:
+    """`magnitudes` gives how far the replacement moves each of some units, in each row."""
     _require_like_units(control, subject, pool)
     # Sorted, so that the order in which a script lists the units changes no draw.
     subject, pool = (sorted(units, key=_sort_key) for units in (subject, pool))
     seed, wanted = control.option("seed"), control.option("draws")
+    grouping = _Grouping(control, subject, pool, magnitudes)
     if not _draws_per_row(subject, pool, judges_rows):
         # A unit that some rows lack would be a weaker rival than the subject.
         common = list(filter(_is_in_every_row, pool))
-        sets, is_all = _draw(Draws("units", seed), wanted, subject, common, slice(None))
+        sets, is_all = _draw(Draws("units", seed), wanted, subject, common, slice(None), grouping)
         placed = [[_in_place_of(*pair) for pair in zip(s, subject, strict=True)] for s in sets]
         return Drawn(placed, np.full(len(rows), len(sets)), np.full(len(rows), is_all), False)
-    presence = [np.array([unit.mask.any(1) for unit in units]).T for units in (subject, pool)]
+    presence = [np.array([unit.rows for unit in units]).T for units in (subject, pool)]
     members: list[dict[tuple[Unit, Unit], list[int]]] = [defaultdict(list) for _ in range(wanted)]
     counts, exhaustive = [], []
     for number, row in enumerate(rows.table.rows):
@@ -49,7 +57,9 @@ def random_units(
             [units[index] for index in np.flatnonzero(present[number])]
             for units, present in zip((subject, pool), presence, strict=True)
         )
-        sets, is_all = _draw(Draws("units", seed, row.input_id), wanted, own, eligible, number)
+        sets, is_all = _draw(
+            Draws("units", seed, row.input_id), wanted, own, eligible, number, grouping
+        )
         for by_pair, drawn in zip(members, sets, strict=False):
             for pair in zip(drawn, own, strict=True):
                 by_pair[pair].append(number)
@@ -70,27 +80,71 @@ def _draws_per_row(subject: Sequence[Unit], pool: Sequence[Unit], judges_rows: b
     )
 
 
+class _Grouping:
+    """Splits units into the strata of a matched control. Without `match` there is one."""
+
+    def __init__(
+        self,
+        control: Term,
+        subject: Sequence[Unit],
+        pool: Sequence[Unit],
+        magnitudes: Callable[[list[Unit]], Array] | None,
+    ) -> None:
+        self._count, self._sizes = 1, dict[Unit, Array]()
+        if magnitudes is not None and "match" in control.options:
+            # As they would be drawn, which is at the subject's positions.
+            is_fixed = _is_in_every_row(subject[0])
+            placed = [_in_place_of(unit, subject[0]) if is_fixed else unit for unit in pool]
+            units = list(dict.fromkeys([*placed, *subject]))
+            self._sizes = dict(zip(units, magnitudes(units).T, strict=True))
+            self._count = control.option("strata", _DEFAULT_STRATA)
+
+    def strata(self, units: Sequence[Unit], row: int | slice) -> list[int]:
+        if self._count == 1:
+            return [0] * len(units)
+        sizes = np.array([np.square(self._sizes[unit][row]).mean() for unit in units])
+        places = np.argsort(np.argsort(-sizes, kind="stable"))
+        return list(places * self._count // len(units))
+
+
 def _draw(
-    draws: Draws, wanted: int, subject: Sequence[Unit], pool: Sequence[Unit], row: int | slice
+    draws: Draws,
+    wanted: int,
+    subject: Sequence[Unit],
+    pool: Sequence[Unit],
+    row: int | slice,
+    grouping: _Grouping,
 ) -> tuple[list[list[Unit]], bool]:
-    distinct = {_identity(unit, row): unit for unit in pool}
-    own = {_identity(unit, row) for unit in subject}
-    never = frozenset(index for index, identity in enumerate(distinct) if identity in own)
-    units, size = list(distinct.values()), len(subject)
-    if not size:
+    """Sets whose n-th unit stands in for the subject's, and whether they are all that exist."""
+    if not subject:
         return [], True
-    sets = draws.subsets(len(units), size, wanted, never)
-    is_all = len(sets) == math.comb(len(units), size) - (len(never) == size)
-    return [[units[index] for index in drawn] for drawn in sets], is_all
+    distinct = {_identity(unit, row): unit for unit in pool}
+    eligible, own = len(distinct), [_identity(unit, row) for unit in subject]
+    for identity, unit in zip(own, subject, strict=True):
+        distinct.setdefault(identity, unit)
+    units, numbers = list(distinct.values()), {identity: n for n, identity in enumerate(distinct)}
+    groups = grouping.strata(units, row)
+    own_groups = [groups[numbers[identity]] for identity in own]
+    strata = [
+        ([n for n in range(eligible) if groups[n] == group], own_groups.count(group))
+        for group in sorted(set(own_groups))
+    ]
+    never = frozenset(numbers[identity] for identity in own)
+    sets = draws.subsets(strata, wanted, never)
+    places = np.argsort(np.argsort(own_groups, kind="stable"))
+    return [[units[drawn[p]] for p in places] for drawn in sets], len(sets) == count_sets(
+        strata, never
+    )
 
 
 def _identity(unit: Unit, row: int | slice) -> _Identity:
     """`token(b, last)` is `token(b, 7)` in a row of eight tokens."""
-    return unit.site, unit.box, None if unit.token is None else unit.mask[row].argmax(-1).tobytes()
+    token = None if unit.token is None else unit.mask[row].argmax(-1).tobytes()
+    return unit.site, unit.box, unit.direction, token
 
 
 def _is_in_every_row(unit: Unit) -> bool:
-    return bool(unit.mask.any(1).all())
+    return bool(unit.rows.all())
 
 
 def _varies_by_row(unit: Unit) -> bool:
@@ -99,8 +153,7 @@ def _varies_by_row(unit: Unit) -> bool:
 
 
 def _sort_key(unit: Unit) -> tuple[object, ...]:
-    token = unit.token.text if unit.token else ""
-    return unit.site.key, [side.start for side in unit.box], len(token), token
+    return unit.site.key, unit.index
 
 
 def _in_place_of(drawn: Unit, replaced: Unit) -> Unit:
@@ -110,7 +163,10 @@ def _in_place_of(drawn: Unit, replaced: Unit) -> Unit:
     elements = 0
     for region in drawn.regions:
         elements |= region.elements
-    regions = (Region(drawn.site, elements, r.cells, r.at, r.anchor) for r in replaced.regions)
+    regions = (
+        Region(drawn.site, elements, r.cells, r.at, r.anchor, drawn.direction)
+        for r in replaced.regions
+    )
     return evolve(drawn, regions=tuple(regions))
 
 
@@ -124,10 +180,7 @@ def _on_rows(members: dict[tuple[Unit, Unit], list[int]]) -> list[Unit]:
             mask = masks.setdefault(region, np.zeros_like(region.cells.mask))
             mask[numbers] = region.cells.mask[numbers]
             units[region] = unit
-    return [
-        evolve(units[region], regions=(evolve(region, cells=Cells.listed(mask)),))
-        for region, mask in masks.items()
-    ]
+    return [evolve(units[region], regions=(region.listed(mask),)) for region, mask in masks.items()]
 
 
 def _require_like_units(control: Term, subject: Sequence[Unit], pool: Sequence[Unit]) -> None:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from attrs import frozen
 
 from npm_lang.compiler.terms import Term
-from npm_lang.diagnostics import error
+from npm_lang.diagnostics import Span, error
 from npm_lang.evidence.digests import digest
+from npm_lang.evidence.manifest import Manifest, Site
 from npm_lang.evidence.records import Array
 from npm_lang.graph import donors
 from npm_lang.graph.breakpoints import Breakpoints
-from npm_lang.graph.nodes import Donor, Edit, Fill, Mean, Run, Value
-from npm_lang.graph.rows import Rows
+from npm_lang.graph.nodes import Deletion, Donor, Edit, Fill, Lookup, Mean, Run, Value
+from npm_lang.graph.numbers import numbers_of
+from npm_lang.graph.rows import NotYet, Rows, either
 from npm_lang.graph.units import Region, Unit, merged, regions_digest
 
 
@@ -40,7 +43,10 @@ class _Replacement:
 
 
 class Edits:
-    def __init__(self, breakpoints: Breakpoints, rows_of: Callable[[Term], Rows]) -> None:
+    def __init__(
+        self, manifest: Manifest, breakpoints: Breakpoints, rows_of: Callable[[Term], Rows]
+    ) -> None:
+        self._manifest = manifest
         self._breakpoints = breakpoints
         self._rows = breakpoints.rows
         self._rows_of = rows_of
@@ -62,8 +68,10 @@ class Edits:
             key = (term, region.site, region.at, region.anchor)
             if key not in self._values:
                 self._values[key] = replacement.values(region)
-            edits = (Edit(region.site, region.elements, region.cells, v) for v in self._values[key])
-            by_region.append(tuple(edits))
+            if term.op == "deleted":
+                self._require_whole_tokens(term, region)
+            place = (region.site, region.elements, region.cells)
+            by_region.append([Edit(*place, v, region.direction) for v in self._values[key]])
         draws = tuple(zip(*by_region, strict=True)) or ((),)
         return Line(regions_digest(regions), replacement.text, draws)
 
@@ -81,14 +89,22 @@ class Edits:
         def edits(lines: Sequence[Line], draw: int) -> tuple[Edit, ...]:
             return tuple(edit for line in lines for edit in line.draws[draw % len(line.draws)])
 
-        return tuple(
+        runs = tuple(
             Run(self._rows, edits(before, draw), edits(own, draw), edits(after, draw))
             for draw in range(max(counts, default=1))
         )
+        if runs[0].deletions:
+            _check_deletions(runs[0], next(t.span for t in self._replacements if t.op == "deleted"))
+        return runs
 
     def _replacement(self, term: Term) -> _Replacement:
-        if term.op in {"zero", "constant"}:
-            return _Replacement(term.text, lambda region: [_fill(term, region)])
+        if term.op in {"zero", "constant", "tensor"}:
+            name, numbers = numbers_of(term)
+            return _Replacement(name, lambda region: [self._fill(term, name, numbers, region)])
+        if term.op == "token_embedding":
+            return _Replacement(term.text, lambda region: [self._token(term, region)])
+        if term.op == "deleted":
+            return _Replacement(term.text, lambda _: [Deletion()])
         if term.op == "original":
             return self._original(term)
         source = self._rows_of(term.parts[0])
@@ -130,21 +146,54 @@ class Edits:
         groups = donors.mean_groups(self._rows, source, region, term)
         return Mean(f"{text} {region.at.text}", source, *groups)
 
+    def _fill(self, term: Term, name: str, numbers: Array, region: Region) -> Fill:
+        if term.op == "zero" or (numbers % 1).any():
+            _require_numbers(term, region)
+        site = region.site
+        is_by_token = site.token_axis is not None and numbers.ndim > len(site.features)
+        shape = (*self._rows.real.shape[1:] * is_by_token, *site.features)
+        try:
+            spread = np.broadcast_to(numbers, shape)
+        except ValueError:
+            message = f"these numbers have shape {list(numbers.shape)}, and the site {list(shape)}"
+            hint = "give one number, or one for each element of the whole site"
+            raise error("wrong-shape", message, term.span, hint) from None
+        flat = spread.reshape(*shape[:is_by_token], -1).copy() if numbers.ndim else numbers
+        return Fill(digest(name), flat)
 
-def _fill(term: Term, region: Region) -> Fill:
-    numbers = np.array(term.arguments[0].value if term.arguments else 0, np.float64)
-    if term.op == "zero" or (numbers % 1).any():
-        _require_numbers(term, region)
-    try:
-        if numbers.ndim:
-            numbers = np.broadcast_to(numbers, region.site.features).flatten()
-    except ValueError:
-        message = (
-            f"these numbers are {list(numbers.shape)}, and the site is {list(region.site.features)}"
+    def _token(self, term: Term, region: Region) -> Fill | Lookup:
+        self._require_token_site(term, region.site)
+        if (token := self._manifest.tokens.get(term.arguments[0].value)) is None:
+            raise NotYet
+        return (
+            Fill(term.text, np.array(token)) if region.site.is_integer else Lookup(term.text, token)
         )
-        hint = "give one number, or one for each element of the whole site"
-        raise error("wrong-shape", message, term.span, hint) from None
-    return Fill(digest(term.text), numbers)
+
+    def _require_whole_tokens(self, term: Term, region: Region) -> None:
+        self._require_token_site(term, region.site)
+        if region.direction or region.elements.bit_count() != math.prod(region.site.features):
+            message = "only whole tokens can be deleted"
+            raise error("wrong-replacement", message, term.span, "use `token(embedding, p)`")
+
+    def _require_token_site(self, term: Term, site: Site) -> None:
+        model = self._manifest.model
+        is_embedding = (site.module, site.side) == (model.embedding, "output")
+        if not model.reads_text or not (is_embedding or site == model.input):
+            message = (
+                f"`{term.op}` applies to the `input` or `embedding` of a model that reads text"
+            )
+            raise error("wrong-replacement", message, term.span, "use another replacement here")
+
+
+def _check_deletions(run: Run, span: Span | None) -> None:
+    deleted = either(edit.cells.mask for edit in run.deletions)
+    if len(empty := np.flatnonzero(~(run.rows.real & ~deleted).any(1))):
+        message = f"this deletes every token of {run.rows.table.rows[empty[0]]}"
+        raise error("wrong-replacement", message, span, "leave one, as `content` leaves the BOS")
+    for edit in run.own:
+        if not isinstance(edit.value, Deletion) and not (edit.cells.mask & ~deleted).any():
+            message = "an edit falls on deleted tokens only, and cannot bring them back"
+            raise error("wrong-replacement", message, span, "use `token_embedding` instead")
 
 
 def _require_numbers(term: Term, region: Region) -> None:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+import numpy as np
 from attrs import frozen
 
 from npm_lang.compiler.plan import Experiment
 from npm_lang.compiler.terms import Term, Type
+from npm_lang.evidence.records import Array
+from npm_lang.graph import diagnoses
 from npm_lang.graph.bench import Bench
+from npm_lang.graph.diagnoses import Attributions, Comparison, Curves
 from npm_lang.graph.nodes import Measurement
 from npm_lang.graph.units import Unit
 
@@ -68,10 +72,32 @@ class Survey:
         yield from (measurement for pair in self.units.values() for measurement in pair)
 
 
-LoweredExperiment = Trace | Intervention | Sweep | Survey
+LoweredExperiment = Trace | Intervention | Sweep | Survey | Attributions | Curves | Comparison
+
+_DIAGNOSES: dict[str, Callable[[Bench, Experiment], LoweredExperiment]] = {
+    "attribute": diagnoses.lower_attribute,
+    "curve": diagnoses.lower_curve,
+    "stability": diagnoses.lower_stability,
+    "agreement": diagnoses.lower_agreement,
+}
+
+
+def cell_quotient(
+    name: str, baseline: Array, reference: Array, value: Array
+) -> tuple[Array, Array]:
+    """A field of a sweep's cell, as its numerator and denominator."""
+    effect, one = value - reference, np.ones_like(value)
+    return {
+        "value": (value, one),
+        "effect": (effect, one),
+        "share": (effect, np.abs(reference)),
+        "recovered": (effect, baseline - reference),
+    }[name]
 
 
 def lower_experiment(bench: Bench, experiment: Experiment) -> LoweredExperiment:
+    if experiment.kind in _DIAGNOSES:
+        return _DIAGNOSES[experiment.kind](bench, experiment)
     if experiment.kind == "trace":
         return Trace({unit: bench.measure_unit(unit) for unit in _traced(bench, experiment)})
     targets = {name: bench.targets.tensor(term) for name, term in experiment.targets.items()}
@@ -106,8 +132,6 @@ def lower_experiment(bench: Bench, experiment: Experiment) -> LoweredExperiment:
 def _traced(bench: Bench, experiment: Experiment) -> list[Unit]:
     if "at" in experiment.keys:
         return bench.breakpoints.units(experiment.keys["at"])
-    return [
-        bench.breakpoints.whole(site)
-        for site in bench.model.sites
-        if site.module and site.side == "output" and site.shape is not None
-    ]
+    outputs = [s for s in bench.model.sites if s.side == "output" and s.shape is not None]
+    # The model's own output repeats its last module's, unless it has no modules.
+    return [bench.breakpoints.whole(site) for site in outputs[:-1] or outputs]

@@ -2,22 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from attrs import field, frozen
 
+from npm_lang.compiler.terms import Term
 from npm_lang.evidence.manifest import Site
 from npm_lang.evidence.records import Array, Key, Status
 from npm_lang.graph.rows import Cells, Rows
+from npm_lang.graph.units import Direction, Unit
 
 
 @frozen(cache_hash=True)
 class Fill:
-    """Fixed numbers: one, or one for each element of a flattened cell."""
+    """Fixed numbers: one, one for each element of a flattened cell, or those for each token."""
 
     text: str
     numbers: Array = field(eq=False, repr=False)
+
+    def at(self, elements: slice | Array, tokens: Array, direction: Direction | None) -> Array:
+        """What it writes into cells. Along a direction, one number is the coordinate itself."""
+        if not self.numbers.ndim:
+            return self.numbers
+        chosen = self.numbers[..., elements]
+        chosen = chosen[tokens] if chosen.ndim == 2 else chosen
+        return chosen if direction is None else chosen @ direction.vector[:, None]
+
+
+@frozen(cache_hash=True)
+class Lookup:
+    """The embedding of a token."""
+
+    text: str
+    token: int
+
+
+@frozen
+class Deletion:
+    text: str = "deleted"
 
 
 @frozen(cache_hash=True)
@@ -40,7 +63,7 @@ class Mean:
     groups: Array = field(eq=False, repr=False)
 
 
-Value = Fill | Donor | Mean
+Value = Fill | Lookup | Deletion | Donor | Mean
 
 
 @frozen(cache_hash=True)
@@ -49,6 +72,7 @@ class Edit:
     elements: int = field(repr=False)
     cells: Cells
     value: Value
+    direction: Direction | None = None
 
 
 @frozen(cache_hash=True)
@@ -63,6 +87,10 @@ class Run:
     @property
     def edits(self) -> tuple[Edit, ...]:
         return self.before + self.own + self.after
+
+    @property
+    def deletions(self) -> list[Edit]:
+        return [edit for edit in self.edits if isinstance(edit.value, Deletion)]
 
     @property
     def reference(self) -> Run:
@@ -107,6 +135,13 @@ class Read:
 
 
 @frozen(eq=False)
+class Attribution:
+    method: Term
+    units: tuple[Unit, ...]
+    statistic: str
+
+
+@frozen(eq=False)
 class Measurement:
     """What one cell of a record holds: a target's value for each draw and row."""
 
@@ -116,3 +151,7 @@ class Measurement:
     target: Expression
     runs: tuple[Run, ...]
     is_subject: bool = False
+    # With this, a row holds each unit's attribution, and the runs' edits write the baseline.
+    attribution: Attribution | None = None
+    # With this, the cell holds as its one row what the function makes of all rows.
+    reduce: Callable[[Array], Array] | None = None

@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from attrs import field, frozen
@@ -18,9 +20,23 @@ from npm_lang.evidence.digests import digest_bytes
 from npm_lang.evidence.manifest import Manifest, Prompt, Site
 from npm_lang.evidence.records import Array
 
+_Item = TypeVar("_Item")
+_Lowered = TypeVar("_Lowered")
+
 
 class NotYet(Exception):
     """This depends on a measurement, or on the tokens of a row, that the evidence lacks."""
+
+
+def all_of(lower: Callable[[_Item], _Lowered], items: Iterable[_Item]) -> list[_Lowered]:
+    """Tries every item before it raises `NotYet`, so that one round measures what they all lack."""
+    items, found = list(items), []
+    for item in items:
+        with suppress(NotYet):
+            found.append(lower(item))
+    if len(found) < len(items):
+        raise NotYet
+    return found
 
 
 @frozen(cache_hash=True)
@@ -33,6 +49,10 @@ class Cells:
     @staticmethod
     def listed(mask: Array) -> Cells:
         return Cells(f"cells#{digest_bytes(np.packbits(mask).data)}", mask)
+
+    @property
+    def is_listed(self) -> bool:
+        return self.text.startswith("cells#")
 
     def __and__(self, other: Cells) -> Cells:
         mask = self.mask & other.mask
@@ -47,8 +67,11 @@ class Cells:
 
 
 class Rows:
-    def __init__(self, table: Table, manifest: Manifest) -> None:
+    def __init__(self, table: Table, manifest: Manifest, shuffle: str = "") -> None:
         self.table = table
+        # Names the random weights that the model has for these rows, if it has any.
+        self.shuffle = shuffle
+        self._identity = (table.digest, shuffle)
         self.prompts: list[Prompt] = []
         if manifest.model.reads_text:
             if any(row.input_id not in manifest.prompts for row in table.rows):
@@ -67,10 +90,10 @@ class Rows:
         return len(self.lengths)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Rows) and self.table.digest == other.table.digest
+        return isinstance(other, Rows) and self._identity == other._identity
 
     def __hash__(self) -> int:
-        return hash(self.table.digest)
+        return hash(self._identity)
 
     def everywhere(self, site: Site) -> Cells:
         return self._every_row if site.token_axis is None else self._every_token

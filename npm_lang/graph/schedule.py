@@ -11,6 +11,7 @@ from npm_lang.evidence.store import Store
 from npm_lang.graph.nodes import Measurement
 from npm_lang.graph.passes.needed_outputs import needed_outputs
 from npm_lang.graph.passes.reuse_evidence import reuse_evidence
+from npm_lang.graph.passes.share_gradients import share_gradients
 from npm_lang.graph.passes.share_runs import Group, one_by_one, share_runs
 
 
@@ -18,19 +19,24 @@ from npm_lang.graph.passes.share_runs import Group, one_by_one, share_runs
 class Schedule:
     measurements: list[Measurement]
     groups: list[Group]
+    # Each family shares its method, baseline and target, and so its gradients.
+    attributions: list[list[Measurement]]
     is_optimized: bool
 
     @property
     def row_passes(self) -> int:
-        """How often a row goes through the model, whole or in part, donors aside."""
-        return sum(len(group.tasks) * len(group.rows) for group in self.groups)
+        """How often a row goes through the model, whole or in part, donors and paths aside."""
+        runs = [task.run for group in self.groups for task in group.tasks]
+        runs += [run for family in self.attributions for run in family[0].runs]
+        return sum(len(run.rows) for run in runs)
 
 
 def schedule(
     required: Iterable[Measurement], model: Model, store: Store, optimize: bool
 ) -> Schedule:
+    is_optimized = optimize and not model.rows_interact
     missing = reuse_evidence(required, store)
-    if not optimize or model.rows_interact:
-        return Schedule(missing, one_by_one(missing), is_optimized=False)
-    missing = needed_outputs(missing, model)
-    return Schedule(missing, share_runs(missing), is_optimized=True)
+    missing = needed_outputs(missing, model) if is_optimized else missing
+    forward = [measurement for measurement in missing if measurement.attribution is None]
+    groups = share_runs(forward) if is_optimized else one_by_one(forward)
+    return Schedule(missing, groups, share_gradients(missing), is_optimized)

@@ -39,7 +39,7 @@ def list_sites(plan: Plan, model: Model) -> SiteList:
             model.modules[site.module].parameters,
         )
         for site in model.sites
-        if site.shape is not None and site is not model.output
+        if site.shape is not None and not site.is_bypassed and site is not model.output
     ]
     architecture = settings.architecture(plan.architectures)
     if architecture is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from npm_lang.compiler.terms import Term, literal
-from npm_lang.diagnostics import error, quoted, suggest
+from npm_lang.diagnostics import counted, error, quoted, suggest
 from npm_lang.evidence.manifest import Model, Side, Site
 
 
@@ -24,13 +24,18 @@ class Sites:
             raise error("module-not-called", message, term.span, "`npml sites` lists the sites")
         if (call is None and calls > 1) or (call or 0) >= calls:
             message = f"the model calls `{name}` {'once' if calls == 1 else f'{calls} times'}"
-            hint = f"say which call with `call:`, from 0 to {calls - 1}"
+            hint = (
+                f"say which with `call:`, from 0 to {calls - 1}" if calls > 1 else "remove `call:`"
+            )
             raise error("ambiguous-call", message, term.span, hint)
         side: Side = "output" if term.op == "module" else "input"
         site = self._field(term, name, self._by_call[name, side, call or 0])
         if site.shape is None:
             message = f"the tensor at `{self.label(site)}` does not keep rows and tokens apart"
             raise error("unusable-site", message, term.span, "`npml sites` lists the usable ones")
+        if site.is_bypassed:
+            message = f"`{name}` works in place and its result is dropped, so an edit would be lost"
+            raise error("unusable-site", message, term.span, "use the module before or after it")
         return site
 
     def label(self, site: Site) -> str:
@@ -65,7 +70,7 @@ class Sites:
             chosen = matches[0] if matches else None
         if chosen is None:
             fields = [site.field or "0" for site in sites]
-            message = f"`{name}` has {len(sites)} tensors here"
+            message = f"`{name}` has {counted(len(sites), 'tensor')} here"
             hint = f"set `field:` to one of {quoted(fields)}" if sites else "name another module"
             raise error("ambiguous-field", message, term.span, hint)
         return chosen

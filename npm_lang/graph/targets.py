@@ -41,9 +41,7 @@ class Targets:
     def scalar(self, term: Term) -> Expression:
         expression = self.tensor(term)
         if math.prod(expression.shape) != 1:
-            message = (
-                f"this needs one number per row, and `{term.text}` is {list(expression.shape)}"
-            )
+            message = f"`{term.text}` has shape {list(expression.shape)}, and must be one number"
             hint = "pick an element with `[i]`, or a token with `at`; nothing is summed for you"
             raise error("tensor-target", message, term.span, hint)
         return expression
@@ -63,9 +61,18 @@ class Targets:
         tokens = read.tokens.shape[1:] if has_token_axis(unit) else ()
         # The same cells can be read in several shapes, and expressions are equal by their text.
         text = f"units#{regions_digest(merged([unit]))}{'[tokens]' * len(tokens)}{list(shape)}"
-        if not unit.site.module and not unit.kind and is_whole and len(unit.regions) == 1:
+        if (
+            not unit.site.module
+            and not unit.kind
+            and not unit.direction
+            and is_whole
+            and len(unit.regions) == 1
+        ):
             text = f"{unit.site.side} at {unit.regions[0].cells.text}"
-        return Expression(text, "read", (*tokens, *shape), payload=read)
+        if unit.direction is None:
+            return Expression(text, "read", (*tokens, *shape), payload=read)
+        flat = Expression(f"{text} whole", "read", (*tokens, bits.bit_count()), payload=read)
+        return Expression(text, "along", tokens, (flat,), unit.direction.vector)
 
     def _lower(self, term: Term, at: Term | None) -> Expression:
         if term.type is not Type.TARGET:
@@ -116,9 +123,7 @@ class Targets:
     def _logits(self, term: Term, at: Term | None) -> Expression:
         logits = self._even(self._output(at), term)
         if len(logits.shape) != 1 or logits.shape[0] < (1 if term.op == "logit" else 2):
-            message = (
-                f"`{term.op}` needs one score per class, and the output is {list(logits.shape)}"
-            )
+            message = f"`{term.op}` needs a score per class, not the shape {list(logits.shape)}"
             hint = "pick one token with `at`, or read the output with `output[i]`"
             raise error("tensor-target", message, term.span, hint)
         return logits
@@ -152,8 +157,11 @@ class Targets:
         squares = []
         for region in regions:
             read = Read(region.site, region.elements, indices_of(region.cells.mask))
-            shape = (read.tokens.shape[1], region.elements.bit_count())
+            shape: tuple[int, ...] = (read.tokens.shape[1], region.elements.bit_count())
             value = Expression(f"cells#{regions_digest([region])}", "read", shape, payload=read)
+            if region.direction is not None:
+                shape, vector = shape[:1], region.direction.vector
+                value = Expression(f"along({value.text})", "along", shape, (value,), vector)
             change = combine("-", shape, value, combine("unedited", shape, value))
             squares.append(combine("sum_of_squares", (), change))
         return combine("sqrt", (), functools.reduce(lambda a, b: combine("+", (), a, b), squares))

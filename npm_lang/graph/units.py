@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -10,12 +12,20 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from npm_lang.compiler.terms import ALL, Term
+from npm_lang.diagnostics import error
 from npm_lang.evidence.digests import digest
 from npm_lang.evidence.manifest import Site
 from npm_lang.evidence.records import Array
-from npm_lang.graph.rows import Cells, either
+from npm_lang.graph.rows import Cells, either, follows_text
 
 Box = tuple[range, ...]
+
+
+@frozen(cache_hash=True)
+class Direction:
+    text: str
+    # Of length 1, with a number for each of its region's elements.
+    vector: Array = field(eq=False, repr=False)
 
 
 @frozen(cache_hash=True)
@@ -30,17 +40,28 @@ class Region:
     at: Term = ALL
     # The positions by which these cells find their counterparts in another row.
     anchor: Term = ALL
+    # With a direction, only the elements' coordinate along it is meant.
+    direction: Direction | None = None
 
     @property
     def text(self) -> str:
         places = (self.cells.text, self.at.text, self.anchor.text)
-        return f"{self.site.key} {self.elements:x} {places}"
+        along = f" along {self.direction.text}" if self.direction else ""
+        return f"{self.site.key} {self.elements:x} {places}{along}"
+
+    def listed(self, mask: Array) -> Region:
+        """The region in other cells, which no position describes."""
+        anchor = self.anchor if follows_text(self.anchor) else self.at
+        return evolve(self, cells=Cells.listed(mask), anchor=anchor)
 
     def without(self, other: Region) -> Iterator[Region]:
         shared = self.elements & other.elements
         if not shared or not (self.cells.mask & other.cells.mask).any():
             yield self
             return
+        if self.direction != other.direction:
+            message = "a direction cannot be taken out of other units, nor they out of it"
+            raise error("wrong-type", message, None, "edit the direction on its own")
         if self.elements != shared:
             yield evolve(self, elements=self.elements ^ shared)
         if remaining := self.cells - other.cells:
@@ -59,6 +80,18 @@ class Unit:
     label: str = field(eq=False)
     # How it was sliced, such as ("head", "token"). Only units sliced alike are comparable.
     kind: tuple[str, ...] = field(eq=False, default=())
+    direction: Direction | None = None
+
+    @property
+    def index(self) -> tuple[object, ...]:
+        """Sorts the units of one site."""
+        token, along = (part.text if part else "" for part in (self.token, self.direction))
+        return [side.start for side in self.box], len(token), token, along
+
+    @property
+    def rows(self) -> Array:
+        """Which rows have the unit."""
+        return np.asarray(self.mask.any(1))
 
     @property
     def mask(self) -> Array:
@@ -82,6 +115,14 @@ def element_indices(elements: int) -> slice | Array:
         return slice(start, elements.bit_length())
     packed = np.frombuffer(elements.to_bytes(-(-elements.bit_length() // 8), "little"), np.uint8)
     return np.flatnonzero(np.unpackbits(packed, bitorder="little"))
+
+
+def in_rows(unit: Unit, rows: Array) -> Unit:
+    """The unit in only the rows that are true."""
+    if not unit.mask[~rows].any():
+        return unit
+    masks = ((region, region.cells.mask & rows[:, None]) for region in unit.regions)
+    return evolve(unit, regions=tuple(region.listed(mask) for region, mask in masks if mask.any()))
 
 
 def union(units: Iterable[Unit]) -> list[Unit]:
@@ -113,12 +154,20 @@ def _without(regions: tuple[Region, ...], removed: Sequence[Region]) -> tuple[Re
 
 
 def merged(units: Iterable[Unit]) -> tuple[Region, ...]:
-    """The units' regions, joined where only their elements differ, in a canonical order."""
-    elements: dict[tuple[Site, Cells, Term, Term], int] = defaultdict(int)
-    for unit in units:
-        for region in unit.regions:
-            elements[region.site, region.cells, region.at, region.anchor] |= region.elements
-    regions = [Region(site, bits, *places) for (site, *places), bits in elements.items()]  # type: ignore[arg-type]
+    """The units' regions, joined where only elements or only listed cells differ, in one order."""
+    alike: dict[tuple[object, ...], list[Region]] = defaultdict(list)
+    for region in (region for unit in units for region in unit.regions):
+        alike[region.site, region.cells, region.at, region.anchor, region.direction].append(region)
+    joined: dict[object, list[Region]] = defaultdict(list)
+    for first, *others in alike.values():
+        bits = functools.reduce(operator.or_, (other.elements for other in others), first.elements)
+        region = evolve(first, elements=bits) if others else first
+        place = (region.site, bits, region.at, region.anchor, region.direction)
+        joined[place if region.cells.is_listed else region].append(region)
+    regions = [
+        same[0].listed(either(region.cells.mask for region in same)) if same[1:] else same[0]
+        for same in joined.values()
+    ]
     return tuple(sorted(regions, key=lambda region: region.text) if regions[1:] else regions)
 
 

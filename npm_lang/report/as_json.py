@@ -34,5 +34,6 @@ def plain(value: Any) -> Any:
         case list() | tuple():
             return [plain(item) for item in value]
     if attrs.has(type(value)):
-        return plain(attrs.asdict(value, recurse=False) | getattr(value, "shortcuts", {}))
+        fields = attrs.asdict(value, recurse=False, filter=lambda field, _: field.name[0] != "_")
+        return plain(fields | getattr(value, "shortcuts", {}))
     return plain(value.tolist()) if hasattr(value, "tolist") else value

@@ -14,6 +14,7 @@ from npm_lang.report.text import printable
 COLOURS = {
     "supported": "green",
     "supports": "green",
+    "validated_concept": "green",
     "contradicted": "red",
     "contradicts": "red",
     "unsupported": "red",

@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 
 from npm_lang.auditing.results import (
     ClaimResult,
     ConfigurationResult,
-    Effect,
-    ExperimentResult,
     Finding,
     Report,
-    Swept,
-    Traced,
 )
+from npm_lang.compiler.plan import RuleOrigin
 from npm_lang.diagnostics import counted
+from npm_lang.report.experiments import experiment_summary
 from npm_lang.report.layout import indented, line, plain, table, verdict
 from npm_lang.report.text import number, percentage, place
 
-_STRONGEST_CELLS = 8
-_TRACED_SITES = 20
 _COUNTEREXAMPLES = 10
 
 
@@ -34,10 +29,16 @@ def summary(report: Report) -> Iterator[RenderableType]:
     yield line(plain(report.script, "bold"), plain(about, "dim"))
     for result in report.results.values():
         yield ""
-        yield from _experiment(result)
+        yield from experiment_summary(result)
+        yield from _findings(result.findings)
     for claim in report.claims.values():
         yield ""
         yield from claim_summary(claim)
+    for concept in report.concepts.values():
+        yield ""
+        yield line(plain(concept.name, "bold"), verdict(concept.status, "bold"))
+        yield indented(plain(concept.statement, "italic"))
+        yield from _findings(concept.findings)
     if report.notes or report.expectations:
         yield ""
     yield from (plain(f"note: {note}", "yellow") for note in report.notes)
@@ -51,6 +52,11 @@ def test_outcome(report: Report) -> Iterator[RenderableType]:
     yield line(mark, plain(report.script), plain(_tally(report), "dim"))
     yield from (indented(plain(f"note: {note}", "yellow")) for note in report.notes)
     yield from map(indented, _failed_expectations(report))
+
+
+def idle_rules(origins: Iterable[RuleOrigin]) -> Iterator[RenderableType]:
+    for origin in origins:
+        yield line(plain("never fired", "yellow"), plain(place(origin.span)), plain(origin.name))
 
 
 def test_error(script: Path) -> RenderableType:
@@ -74,7 +80,7 @@ def claim_summary(claim: ClaimResult) -> Iterator[RenderableType]:
     scope = claim.scope + (f", {counted(claim.rows, 'row')}" if claim.rows else "")
     yield line(plain(claim.name, "bold"), verdict(claim.standing, "bold"), plain(scope, "dim"))
     yield indented(plain(claim.statement, "italic"))
-    headers = ("role", "outcome", "baseline", "effect", "share", "recovered", "control p")
+    headers = ("role", "outcome", "baseline", "effect", "share", "recovered", "score", "control p")
     yield table(headers, (_configuration(claim, result) for result in claim.configurations))
     # Apart from the numbers, which would leave the settings no room in 80 columns.
     yield table(("", ""), (_settings(claim, result) for result in claim.configurations))
@@ -83,12 +89,24 @@ def claim_summary(claim: ClaimResult) -> Iterator[RenderableType]:
         yield indented(plain(f"the primary's score minus its threshold: {bounds}"))
     if len(claim.row_standings) > 1:
         counts = ", ".join(f"{n:,} {standing}" for standing, n in claim.distribution.items() if n)
-        against = ", ".join(map(str, claim.counterexamples[:_COUNTEREXAMPLES]))
-        more = ", …" * (len(claim.counterexamples) > _COUNTEREXAMPLES)
+        yield indented(plain(f"rows: {counts}{_counterexamples(claim)}"))
+    if errors := claim.errors:
+        rates = (
+            f"{errors.false_positive_rate:.1%} false positives, {errors.false_negative_rate:.1%}"
+        )
+        about = f"at the best cut, {number(errors.cut)}: {rates} false negatives"
+        yield indented(plain(about + _counterexamples(claim)))
+    if claim.primary.completeness_error is not None:
         yield indented(
-            plain(f"rows: {counts}" + f"; counterexamples: {against}{more}" * bool(against))
+            plain(f"completeness error: at most {number(claim.primary.completeness_error)}")
         )
     yield from _findings(claim.findings)
+
+
+def _counterexamples(claim: ClaimResult) -> str:
+    against = ", ".join(map(str, claim.counterexamples[:_COUNTEREXAMPLES]))
+    more = ", …" * (len(claim.counterexamples) > _COUNTEREXAMPLES)
+    return f"; counterexamples: {against}{more}" * bool(against)
 
 
 def _settings(claim: ClaimResult, result: ConfigurationResult) -> list[Text]:
@@ -101,14 +119,15 @@ def _settings(claim: ClaimResult, result: ConfigurationResult) -> list[Text]:
 
 
 def _configuration(claim: ClaimResult, result: ConfigurationResult) -> list[Text | str]:
-    is_measured = result.rows is not None
+    is_measured, is_causal = result.rows is not None, result.effect is not None
     return [
         result.name.removeprefix(f"{claim.name}."),
         verdict(result.outcome),
-        number(result.baseline) * is_measured,
-        number(result.effect, signed=True) * is_measured,
-        percentage(result.share) * (is_measured and result.reference is None),
+        number(result.baseline) * (result.baseline is not None),
+        number(result.effect, signed=True) * is_causal,
+        percentage(result.share) * (is_causal and result.reference is None),
         percentage(result.recovered) * (result.reference is not None),
+        number(result.score) * (is_measured and not is_causal),
         ", ".join(number(control.p_value) for control in result.controls) * is_measured,
     ]
 
@@ -118,61 +137,3 @@ def _findings(findings: list[Finding]) -> Iterator[RenderableType]:
         label = Text.assemble(verdict(finding.severity), " ", plain(finding.code, "bold"))
         yield indented(label)
         yield indented(indented(plain(finding.message)))
-
-
-def _experiment(result: ExperimentResult) -> Iterator[RenderableType]:
-    rows = counted(result.rows, "row") if result.targets else "not measured"
-    yield line(plain(result.name, "bold"), plain(f"{result.kind}, {rows}", "dim"))
-    effects = {name: found for name, found in result.targets.items() if isinstance(found, Effect)}
-    if effects:
-        headers = ("target", "baseline", "value", "effect", "share", "distance")
-        yield table(headers, (_effect(name, effect) for name, effect in effects.items()))
-    for name, found in result.targets.items():
-        if isinstance(found, Swept):
-            yield from _sweep(name, found)
-        elif isinstance(found, Traced):
-            yield from _trace(found)
-    yield from _findings(result.findings)
-
-
-def _effect(name: str, effect: Effect) -> list[str]:
-    values = (number(effect.baseline), number(effect.value), number(effect.effect, signed=True))
-    return [name, *values, percentage(effect.share), number(effect.distance)]
-
-
-def _sweep(name: str, swept: Swept) -> Iterator[RenderableType]:
-    def strength(label: str) -> float:
-        cell = swept.cells[label]
-        return float(np.linalg.norm(cell.value if swept.baseline is None else cell.effect))
-
-    labels = sorted(swept.cells, key=strength, reverse=True)[:_STRONGEST_CELLS]
-    about = f"baseline {number(swept.baseline)}, reference {number(swept.reference)}; "
-    shown = f"the {len(labels)} strongest of " * (len(labels) < len(swept.cells))
-    cells = counted(len(swept.cells), "cell")
-    yield indented(plain(f"{name}: {about * (swept.baseline is not None)}{shown}{cells}"))
-    yield table(
-        ("unit", "value", "effect", "share", "recovered"),
-        (
-            [
-                label,
-                number(cell.value),
-                number(cell.effect, signed=True),
-                percentage(cell.share),
-                percentage(cell.recovered) * (cell.recovered is not None),
-            ]
-            for label, cell in ((label, swept.cells[label]) for label in labels)
-        ),
-    )
-
-
-def _trace(traced: Traced) -> Iterator[RenderableType]:
-    cells = list(traced.cells.items())
-    yield table(
-        ("site", "shape", "parameters", "first row"),
-        (
-            [label, str(a.shape), f"{a.parameters:,}", number(a.values[0].ravel()[:7].tolist())]
-            for label, a in cells[:_TRACED_SITES]
-        ),
-    )
-    if len(cells) > _TRACED_SITES:
-        yield indented(plain(f"{len(cells) - _TRACED_SITES} more sites are in `--format json`"))

@@ -14,7 +14,7 @@ from npm_lang.rules.ordering import cheapest_order, written_order
 from npm_lang.rules.program import Atom, Clause, Condition, Row, Variable
 from npm_lang.rules.variables import Bindings
 
-__all__ = ["Derivation", "Failure", "derivation", "substitute", "text", "why_not"]
+__all__ = ["Derivation", "Failure", "derivation", "fires", "substitute", "text", "why_not"]
 
 
 @frozen
@@ -52,6 +52,13 @@ def derivation(database: Database, predicate: str, row: Row) -> Derivation | Non
         for candidate in _derivations(heights.lowest_first, predicate, row)
         if all(heights.of(*premise) < height for premise in candidate.premises)
     )
+
+
+def fires(database: Database, clause: Clause) -> bool:
+    """Whether the clause's conditions hold for any values."""
+    join = Join(clause, {})
+    join.add(cheapest_order(clause.conditions, {}, database.relations), database, database)
+    return next(join.solutions, None) is not None
 
 
 def why_not(database: Database, predicate: str, row: Row) -> list[Failure]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
@@ -13,8 +13,8 @@ from torch import Tensor
 from npm_lang.binding.bind import Bound
 from npm_lang.evidence.manifest import Site
 from npm_lang.evidence.records import Array
-from npm_lang.graph.nodes import Donor, Edit, Fill, Mean, Run
-from npm_lang.graph.passes.share_runs import Group
+from npm_lang.graph.nodes import Deletion, Donor, Edit, Fill, Lookup, Mean, Run
+from npm_lang.graph.passes.share_runs import Task
 from npm_lang.graph.rows import Rows
 from npm_lang.runtime.cells import columns
 from npm_lang.runtime.forward import Write, forward
@@ -28,7 +28,7 @@ class Activations:
     def __init__(
         self,
         bound: Bound,
-        groups: Sequence[Group],
+        tasks: Iterable[Task],
         batches: Callable[[Rows], list[Array]],
         budget: int,
         *,
@@ -40,7 +40,7 @@ class Activations:
         self._stop_early = stop_early
         self._means: dict[Rows, dict[tuple[Mean, Site], Tensor | None]] = defaultdict(dict)
         self._donors: set[Run] = set()
-        for task in (task for group in groups for task in group.tasks):
+        for task in tasks:
             self._note_sources(task.run.edits)
             for read in (read for target in task.targets for read in target.unedited_reads):
                 self._note_donor(Run(task.run.rows), read.site)
@@ -53,14 +53,23 @@ class Activations:
 
     def values(self, edit: Edit, rows: Array, tokens: Array, batch: Array) -> Tensor:
         """What an edit writes into some cells, whose `rows` count within `batch`."""
-        value, index = edit.value, columns(edit.elements)
+        value, index, device = edit.value, columns(edit.elements), self._bound.network.device
         if isinstance(value, Fill):
-            numbers = torch.as_tensor(value.numbers[index] if value.numbers.ndim else value.numbers)
-            return numbers.to(self._bound.network.device)
-        if isinstance(value, Mean):
-            return self._mean(value, edit.site)[:, index][value.groups[batch[rows], tokens]]
-        captures, places = self.of(value.run, value.rows[batch])
-        return captures[edit.site][:, :, index][places[rows], value.tokens[batch[rows], tokens]]
+            return torch.as_tensor(value.at(index, tokens, edit.direction), device=device)
+        if isinstance(value, Deletion):
+            return torch.empty(0)
+        if isinstance(value, Lookup):
+            embed = self._bound.network.modules[edit.site.module]
+            found: Tensor = embed(torch.tensor([[value.token]], device=device))[0, :, index]
+        elif isinstance(value, Mean):
+            found = self._mean(value, edit.site)[:, index][value.groups[batch[rows], tokens]]
+        else:
+            captures, places = self.of(value.run, value.rows[batch])
+            found = captures[edit.site][:, :, index][
+                places[rows], value.tokens[batch[rows], tokens]
+            ]
+        along = edit.direction
+        return found if along is None else found @ torch.from_numpy(along.vector[:, None]).to(found)
 
     def writes(self, run: Run, batch: Array, rows: Array | None = None) -> list[Write]:
         """A run's edits for a batch, or for some `rows` of it."""

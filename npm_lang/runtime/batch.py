@@ -68,7 +68,7 @@ class Batch:
     def run(self, group: Group) -> Iterator[Result]:
         """Yields each task's result once."""
         pending = dict.fromkeys(group.tasks)
-        if self.engine.is_optimized and group.variants and not self.engine.unreplayable:
+        if self.engine.is_optimized and _replayable(group) and not self.engine.unreplayable:
             try:
                 for result in self._replay(group):
                     del pending[result.task]
@@ -80,7 +80,7 @@ class Batch:
             yield Result(task, self._evaluate(task.targets, observed), observed.changed)
 
     def _replay(self, group: Group) -> Iterator[Result]:
-        engine, variants = self.engine, group.variants
+        engine, variants = self.engine, _replayable(group)
         targets = list(dict.fromkeys(target for task in group.tasks for target in task.targets))
         recorder = Recorder({edit.site for task in variants for edit in task.run.own})
         observed = self._observe(group.reference, targets, recorder)
@@ -128,6 +128,11 @@ class Batch:
             noise = self.targets.sensitivity(target, every, read, self.engine.epsilon)
             self.engine.note_noise(target, noise)
         return {t: self.targets.evaluate(t, every, read, known).cpu().numpy() for t in targets}
+
+
+def _replayable(group: Group) -> list[Task]:
+    """Deleting a token moves the others, so such a run shares nothing with its reference."""
+    return [task for task in group.variants if not task.run.deletions]
 
 
 def sites_read(targets: Sequence[Expression]) -> set[Site]:

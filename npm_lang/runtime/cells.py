@@ -9,7 +9,7 @@ from torch import Tensor
 
 from npm_lang.evidence.manifest import Site
 from npm_lang.evidence.records import Array
-from npm_lang.graph.nodes import Read
+from npm_lang.graph.nodes import Edit, Read
 from npm_lang.graph.units import element_indices
 
 # Changes this small, relative to the values, are what another batch size alone would cause.
@@ -27,7 +27,7 @@ def flattened(tensor: Tensor, site: Site) -> Tensor:
 
 def unflattened(flat: Tensor, site: Site, like: Tensor) -> Tensor:
     """A new tensor with the strides of `like`, on which the model's own `view` calls still work."""
-    shaped = flat.view(*flat.shape[:2], *site.features)
+    shaped = flat.reshape(*flat.shape[:2], *site.features)
     if site.token_axis is None:
         return torch.empty_like(like).copy_(shaped.squeeze(1).movedim(0, site.batch_axis))
     return torch.empty_like(like).copy_(shaped.movedim((0, 1), (site.batch_axis, site.token_axis)))
@@ -46,11 +46,17 @@ def read_cells(flat: Tensor, rows: Array, tokens: Array, read: Read) -> Tensor:
     return values
 
 
-def overwrite(data: Tensor, slots: Array, elements: int, new: Tensor) -> Array:
-    """Writes into the rows `slots` of `data`, and says which of them really changed."""
-    index = columns(elements)
+def overwrite(data: Tensor, slots: Array, edit: Edit, new: Tensor) -> Array:
+    """Writes into the rows `slots` of `data`, and says which of them really changed.
+
+    Along a direction, `new` is the coordinate, and all that is orthogonal to it stays.
+    """
+    index = columns(edit.elements)
     place = (slots, index) if isinstance(index, slice) else (slots[:, None], index)
     old = data[place]
+    if edit.direction is not None:
+        vector = torch.from_numpy(edit.direction.vector).to(old)
+        new = old + (new.to(old) - old @ vector[:, None]) * vector
     data[place] = new = new.to(data.dtype)
     if not data.is_floating_point():
         return (old != new).any(1).cpu().numpy()

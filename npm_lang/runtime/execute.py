@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import platform
-import sys
 from collections import defaultdict
 from collections.abc import Generator, Iterator
-from functools import cache
-from importlib.metadata import version
+from functools import cache, partial
 
 import numpy as np
 import torch
 from attrs import frozen
 
 from npm_lang.binding.bind import Bound
-from npm_lang.evidence.records import Array, Cell, Environment, Key, Record
-from npm_lang.graph.nodes import Expression, Measurement, Run
+from npm_lang.evidence.records import Array, Cell, Key, Record
+from npm_lang.graph.nodes import Measurement
 from npm_lang.graph.passes.pack import pack
-from npm_lang.graph.passes.share_runs import Group
+from npm_lang.graph.passes.share_runs import Group, Task
 from npm_lang.graph.rows import Rows
 from npm_lang.graph.schedule import Schedule
 from npm_lang.runtime.activations import Activations
+from npm_lang.runtime.attribution import attribute, frozen_parameters
 from npm_lang.runtime.batch import Batch, Engine
+from npm_lang.runtime.ledger import Ledger, environment_of
 from npm_lang.runtime.self_check import SelfCheck
+from npm_lang.runtime.shuffling import shuffled_weights
 
 
 @frozen
@@ -37,83 +37,81 @@ class Note:
 
 Event = Record | Advanced | Note
 
+# A gradient is rounded on the way forward and on the way back.
+_HALF_PRECISION_STEPS = 4
+
 
 def execute(schedule: Schedule, bound: Bound, memory: int) -> Generator[Event, None, None]:
     """Raises `Disagreement` if a self-check fails. Records yielded before it passed their own."""
-    # A third each for the recorded batch, the donors' activations and the chunk being replayed.
-    budget, is_optimized = memory // 3, schedule.is_optimized
-
-    @cache
-    def batches(rows: Rows) -> list[Array]:
-        singly = [np.array([number]) for number in range(len(rows))]
-        return pack(rows, bound.manifest.model, budget) if is_optimized else singly
-
-    activations = Activations(bound, schedule.groups, batches, budget, stop_early=is_optimized)
-    engine = Engine(bound, activations, budget, is_optimized)
-    ledger, self_check = _Ledger(schedule, engine), SelfCheck()
+    executor = _Executor(schedule, bound, memory)
+    runs = [group.reference for group in schedule.groups]
+    runs += [family[0].runs[0] for family in schedule.attributions]
     with bound.network.borrowed():
-        for group in schedule.groups:
-            for numbers in batches(group.rows):
+        for shuffle in dict.fromkeys(run.rows.shuffle for run in runs):
+            with shuffled_weights(bound.network.module, shuffle):
+                yield from executor.forward(
+                    [g for g in schedule.groups if g.rows.shuffle == shuffle]
+                )
+                for family in schedule.attributions:
+                    if family[0].runs[0].rows.shuffle == shuffle:
+                        yield from executor.attribute(family)
+
+
+class _Executor:
+    def __init__(self, schedule: Schedule, bound: Bound, memory: int) -> None:
+        self._schedule = schedule
+        self._bound = bound
+        # A third each for the recorded batch, the donors' activations and the chunk being replayed.
+        self._budget = memory // 3
+        self._batches = cache(partial(_batches, bound, self._budget, schedule.is_optimized))
+        self._self_check = SelfCheck()
+
+    def forward(self, groups: list[Group]) -> Iterator[Event]:
+        engine = self._engine([task for group in groups for task in group.tasks])
+        ledger = Ledger(self._schedule.measurements, groups, engine)
+        for group in groups:
+            for numbers in self._batches(group.rows):
                 batch, results = Batch(engine, group.rows, numbers), []
                 with torch.inference_mode():
                     for result in batch.run(group):
                         ledger.enter(result.task.run, numbers, result.values, result.changed)
                         results.append(result)
                         yield Advanced(len(numbers))
-                    if is_optimized:
-                        self_check.check(batch, results)
+                    if engine.is_optimized:
+                        self._self_check.check(batch, results)
             yield from ledger.records_after(group)
-    if engine.unreplayable:
-        yield Note(f"each variant took a whole forward pass, because {engine.unreplayable}")
+        if engine.unreplayable:
+            yield Note(f"each variant took a whole forward pass, because {engine.unreplayable}")
+
+    def attribute(self, family: list[Measurement]) -> Iterator[Event]:
+        engine = self._engine([Task(run, [m.target]) for m in family for run in m.runs])
+        rows, draws = family[0].runs[0].rows, range(len(family[0].runs))
+        parts = []
+        with torch.inference_mode(False), frozen_parameters(self._bound.network.module):
+            for numbers in self._batches(rows):
+                batch = Batch(engine, rows, numbers)
+                parts.append([attribute(batch, family, draw) for draw in draws])
+                yield Advanced(len(numbers) * len(draws))
+        order = np.argsort(np.concatenate(self._batches(rows)))
+        cells: dict[Key, dict[str, Cell]] = defaultdict(dict)
+        for number, measurement in enumerate(family):
+            values = np.concatenate([[draw[number] for draw in part] for part in parts], axis=1)
+            cells[measurement.key][measurement.cell] = Cell(values[:, order])
+        for key, found in cells.items():
+            largest = max(
+                np.abs(np.nan_to_num(cell.values)).sum(-1).max() for cell in found.values()
+            )
+            noise = (
+                float(largest) * engine.epsilon * _HALF_PRECISION_STEPS * engine.is_half_precision
+            )
+            yield Record(key, family[0].status, environment_of(engine), found, noise)
+
+    def _engine(self, tasks: list[Task]) -> Engine:
+        bound, budget, is_optimized = self._bound, self._budget, self._schedule.is_optimized
+        activations = Activations(bound, tasks, self._batches, budget, stop_early=is_optimized)
+        return Engine(bound, activations, budget, is_optimized)
 
 
-class _Ledger:
-    """Gathers the results of runs into records."""
-
-    def __init__(self, schedule: Schedule, engine: Engine) -> None:
-        self._engine = engine
-        self._values: dict[tuple[Run, Expression], Array] = {}
-        self._changed: dict[Run, Array] = {}
-        self._environment = _environment(engine)
-        places = {t.run: n for n, group in enumerate(schedule.groups) for t in group.tasks}
-        by_key: dict[Key, list[Measurement]] = defaultdict(list)
-        for measurement in schedule.measurements:
-            by_key[measurement.key].append(measurement)
-        self._due: dict[Group, list[list[Measurement]]] = defaultdict(list)
-        for family in by_key.values():
-            last = max(places[run] for measurement in family for run in measurement.runs)
-            self._due[schedule.groups[last]].append(family)
-
-    def enter(
-        self, run: Run, numbers: Array, values: dict[Expression, Array], changed: Array
-    ) -> None:
-        if run not in self._changed:
-            self._changed[run] = np.zeros(len(run.rows), bool)
-            for target, part in values.items():
-                self._values[run, target] = np.zeros((len(run.rows), *target.shape), part.dtype)
-        self._changed[run][numbers] = changed
-        for target, part in values.items():
-            self._values[run, target][numbers] = part
-
-    def records_after(self, group: Group) -> Iterator[Record]:
-        for family in self._due[group]:
-            cells = {measurement.cell: self._cell(measurement) for measurement in family}
-            noise = max(self._engine.noise.get(member.target, 0.0) for member in family)
-            yield Record(family[0].key, family[0].status, self._environment, cells, noise)
-
-    def _cell(self, measurement: Measurement) -> Cell:
-        values = np.stack([self._values[run, measurement.target] for run in measurement.runs])
-        if not measurement.cell or measurement.status != "interventional":
-            return Cell(values)
-        changed = np.any([self._changed[run] for run in measurement.runs], axis=0)
-        return Cell(values, tuple(np.flatnonzero(~changed).tolist()))
-
-
-def _environment(engine: Engine) -> Environment:
-    software = {"python": platform.python_version(), "npm-lang": version("npm-lang")}
-    software["torch"] = str(torch.__version__)
-    if engine.bound.network.reads_text and "transformers" in sys.modules:
-        software["transformers"] = sys.modules["transformers"].__version__
-    device = engine.bound.network.device
-    name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-    return Environment(software, name, engine.is_optimized)
+def _batches(bound: Bound, budget: int, is_optimized: bool, rows: Rows) -> list[Array]:
+    singly = [np.array([number]) for number in range(len(rows))]
+    return pack(rows, bound.manifest.model, budget) if is_optimized else singly

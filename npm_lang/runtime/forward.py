@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from typing import Any
 
@@ -17,9 +17,12 @@ from npm_lang.data.table import Row
 from npm_lang.diagnostics import Diagnostic, NpmError, RunError
 from npm_lang.evidence.manifest import Side, Site
 from npm_lang.evidence.records import Array
-from npm_lang.graph.nodes import Edit
+from npm_lang.graph.nodes import Deletion, Edit
 from npm_lang.runtime.cells import flattened, overwrite, unflattened
+from npm_lang.runtime.deletion import Shortened
 from npm_lang.runtime.tape.recorder import Recorder
+
+Taps = Mapping[Site, Callable[[Tensor], Tensor]]
 
 
 @frozen(eq=False)
@@ -53,9 +56,22 @@ def forward(
     *,
     stop_early: bool,
     recorder: Recorder | None = None,
+    taps: Taps | None = None,
 ) -> Observed:
+    """A tap replaces a site's flat tensor by a function of it, which gradients can follow."""
     inputs, real = bound.inputs.batch(rows)
-    visitor = _Visitor(bound, real.shape, writes, captured, recorder, stop_early)
+    deletions = [write for write in writes if isinstance(write.edit.value, Deletion)]
+    kept = real.cpu().numpy().copy()
+    for write in deletions:
+        kept[write.rows, write.tokens] = False
+    shortened = Shortened(kept) if deletions else None
+    inputs, real = shortened.inputs(inputs) if shortened else (inputs, real)
+    writes = [write for write in writes if not isinstance(write.edit.value, Deletion)]
+    visitor = _Visitor(
+        bound, real.shape, writes, captured, recorder, stop_early, taps or {}, shortened
+    )
+    for write in deletions:
+        visitor.observed.changed[write.rows] |= write.is_own
     try:
         with suppress(_Finished), recorder or nullcontext():
             bound.network.call(inputs, real, {place[:2] for place in visitor.places}, visitor)
@@ -77,7 +93,11 @@ class _Visitor:
         captured: Collection[Site],
         recorder: Recorder | None,
         stop_early: bool,
+        taps: Taps,
+        shortened: Shortened | None,
     ) -> None:
+        self._taps = taps
+        self._shortened = shortened
         self.observed = Observed({}, np.zeros(grid[0], bool))
         self._grid = grid
         self._modules = bound.manifest.model.modules
@@ -88,7 +108,7 @@ class _Visitor:
         for write in writes:
             self._writes[write.edit.site].append(write)
         self.pending = dict.fromkeys(
-            [*self._writes, *captured, *(recorder.roots if recorder else ())]
+            [*self._writes, *taps, *captured, *(recorder.roots if recorder else ())]
         )
         self.places: dict[tuple[str, Side, int], list[Site]] = defaultdict(list)
         for site in self.pending:
@@ -114,15 +134,19 @@ class _Visitor:
         sizes = {a: size for a, size in zip(axes, self._grid, strict=True) if a is not None}
         if shape != site.shape or any(tensor.shape[a] != size for a, size in sizes.items()):
             raise _irregular(site, f"has the shape {list(tensor.shape)}, unlike on the first row")
-        before = after = flattened(tensor, site)
-        result = tensor
+        shortened = None if site.token_axis is None else self._shortened
+        before = flattened(tensor, site)
+        before = after = shortened.spread(before) if shortened else before
         if site in self._writes:
             after = before.clone()
             for write in self._writes[site]:
                 slots = write.rows * after.shape[1] + write.tokens
-                changed = overwrite(after.flatten(0, 1), slots, write.edit.elements, write.values)
+                changed = overwrite(after.flatten(0, 1), slots, write.edit, write.values)
                 self.observed.changed[write.rows[changed]] |= write.is_own
-            result = unflattened(after, site, tensor)
+        after = self._taps[site](after) if site in self._taps else after
+        result = tensor
+        if after is not before:
+            result = unflattened(shortened.gathered(after) if shortened else after, site, tensor)
         if site in self._captured:
             self.observed.captures[site] = after
         return (

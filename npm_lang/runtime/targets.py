@@ -125,6 +125,8 @@ class BatchTargets:
         operands = [value(operand) for operand in target.operands]
         if target.op in _LEAVES:
             return self._unembed(*operands)
+        if target.op == "along":
+            return operands[0] @ torch.from_numpy(target.payload).to(operands[0])
         if target.op in _FUNCTIONS:
             return _FUNCTIONS[target.op](*operands)
         left, right = (

@@ -61,7 +61,7 @@ class Unmasked(nn.Module):
 
 
 def test_padding_that_leaks_only_in_a_later_batch_is_caught(monkeypatch):
-    monkeypatch.setattr(probe, "_ignores_padding", lambda *_: True)
+    monkeypatch.setattr(probe, "_agree", lambda *_: True)
     texts = ", ".join(f'"{"b " * length}c"' for length in (2, 90, 99))
     text = intervention(f"data d = rows(x: [{texts}], input: row.x)", 'module("embed") <- original')
     (note,) = assert_equals_plain(text, model=Unmasked(), tokenizer=letter_tokenizer())

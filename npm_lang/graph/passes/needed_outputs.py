@@ -19,10 +19,15 @@ def needed_outputs(measurements: Iterable[Measurement], model: Model) -> list[Me
     bypassed = set(model.sites[model.sites.index(sites["output"]) :])
     return [
         measurement
-        if any(edit.site in bypassed for edit in measurement.runs[0].edits)
+        if bypassed & _touched(measurement)
         else evolve(measurement, target=_rewrite(measurement.target, model.output, sites["input"]))
         for measurement in measurements
     ]
+
+
+def _touched(measurement: Measurement) -> set[Site]:
+    units = measurement.attribution.units if measurement.attribution else ()
+    return {edit.site for edit in measurement.runs[0].edits} | {unit.site for unit in units}
 
 
 def _rewrite(expression: Expression, output: Site, hidden: Site) -> Expression:

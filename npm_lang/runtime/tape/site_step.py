@@ -91,7 +91,7 @@ class SiteStep:
         variant, row, token = (cells.mask[chosen] & self._mask(edit)).nonzero()
         variant = chosen[variant]
         slots = cells.slots[variant, row, token]
-        changed = overwrite(data, slots, edit.elements, self._values(edit, row, token))
+        changed = overwrite(data, slots, edit, self._values(edit, row, token))
         return variant[changed], row[changed]
 
 

@@ -1,0 +1,59 @@
+"""Checks a `scenario`, which tests the rules on supplied facts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from npm_lang.compiler import blocks, rules
+from npm_lang.compiler.clauses import Translator
+from npm_lang.compiler.expressions import Evaluator, Scope
+from npm_lang.compiler.plan import RuleOrigin, Scenario
+from npm_lang.compiler.terms import constant
+from npm_lang.diagnostics import ScriptError, Span, error
+from npm_lang.rules.program import Atom, Clause, Variable
+from npm_lang.syntax import tree
+
+_USAGE = 'scenario name "statement" { rows("c", 3) … derives: [fact, …] never: [fact, …] }'
+_KEYS = ("derives", "never")
+
+
+def compile_scenario(
+    evaluator: Evaluator, block: tree.Block, name: str, scope: Scope, program: Sequence[Clause]
+) -> Scenario:
+    problems = evaluator.problems
+    blocks.check_form(problems, block, _USAGE, tree.EditLine)
+    facts, checks = list[Atom](), list[tuple[Atom, bool, Span]]()
+    for line in block.lines:
+        try:
+            if isinstance(line, tree.EditLine):
+                facts.append(_fact(evaluator, line.value, scope, program, is_pattern=False))
+            elif isinstance(line, tree.Entry) and line.key.text not in _KEYS:
+                problems.unknown("key", line.key, _KEYS, "`scenario`")
+            elif isinstance(line, tree.Entry):
+                for node in getattr(line.value, "items", (line.value,)):
+                    fact = _fact(evaluator, node, scope, program, is_pattern=True)
+                    checks.append((fact, line.key.text == "derives", node.span))
+        except ScriptError as failure:
+            problems.found.extend(failure.diagnostics)
+    if not any(isinstance(line, tree.Entry) for line in block.lines):
+        message = f"`{name}` checks nothing"
+        problems.add("missing-key", message, block.name.span, "add `derives:` or `never:`")
+    return Scenario(name, tuple(facts), tuple(checks))
+
+
+def _fact(
+    evaluator: Evaluator,
+    node: tree.Expression,
+    scope: Scope,
+    program: Sequence[Clause],
+    *,
+    is_pattern: bool,
+) -> Atom:
+    atom = Translator(evaluator, scope).atom(node) if isinstance(node, tree.Call) else None
+    variables = {a.name for a in atom.arguments if isinstance(a, Variable)} if atom else set()
+    if atom is None or variables - ({"_"} if is_pattern else set()):
+        hint = 'write constants, as in `rows("c", 3)`; `derives` and `never` may also use `_`'
+        raise error("bad-condition", f"`{node.span.one_line}` is not a fact", node.span, hint)
+    origin = RuleOrigin("", constant(""), node.span)
+    rules.check_fact(evaluator.problems, Clause(atom, (), origin), program)
+    return atom

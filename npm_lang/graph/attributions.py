@@ -1,0 +1,71 @@
+"""Lowers attributions: for each row, one number per unit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from npm_lang.compiler.terms import Term, Type
+from npm_lang.diagnostics import error
+from npm_lang.evidence.digests import digest
+from npm_lang.evidence.records import Status
+from npm_lang.graph.bench import Bench
+from npm_lang.graph.edits import Line
+from npm_lang.graph.nodes import Attribution, Expression, Measurement
+from npm_lang.graph.units import Unit, regions_digest
+
+_NO_TARGET = Expression("none", "rows", ())
+
+
+def attribute(bench: Bench, method: Term, units: Sequence[Unit], statistic: str) -> Measurement:
+    """`statistic` joins a unit's elements: "sum", "l1" or "l2"; or it is "completeness"."""
+    for unit in units:
+        if unit.site.is_integer:
+            message = f"`{unit.label}` holds token ids, which have no gradient"
+            raise error("wrong-method", message, method.span, "attribute to `embedding` instead")
+        if unit.direction is not None and method.op == "captum":
+            message = "Captum attributes to elements, and not to a direction"
+            raise error("wrong-method", message, method.span, "use a built-in method")
+    lines = []
+    if baseline := method.options.get("baseline"):
+        if baseline.op == "deleted":
+            message = "there is no path from a deleted token to a present one"
+            raise error("wrong-method", message, baseline.span, "use another baseline")
+        # An estimate stands for the edit of just these units; a path moves the whole site.
+        wholes = [bench.breakpoints.whole(site) for site in dict.fromkeys(u.site for u in units)]
+        is_estimate = method.op == "attribution_patching"
+        lines.append(bench.edits.line(units if is_estimate else wholes, baseline))
+    settings = {name: t for name, t in method.options.items() if name not in {"baseline", "target"}}
+    status: Status = "estimated_causal" if method.op == "attribution_patching" else "attributed"
+    target = bench.targets.scalar(method.options["target"])
+    attribution = Attribution(evolve(method, options=settings), tuple(units), statistic)
+    return _measurement(bench, attribution, target, lines, status)
+
+
+def completeness(bench: Bench, method: Term, units: Sequence[Unit]) -> Measurement | None:
+    """How far the attributions of a site are from adding up to the change in the target."""
+    if method.op != "integrated_gradients":
+        return None
+    wholes = [bench.breakpoints.whole(site) for site in dict.fromkeys(u.site for u in units)]
+    return attribute(bench, method, wholes, "completeness")
+
+
+def magnitudes(bench: Bench, replacement: Term, units: Sequence[Unit]) -> Measurement:
+    """The L2 distance by which the replacement moves each unit."""
+    attribution = Attribution(Term("magnitude", Type.METHOD), tuple(units), "l2")
+    # A deleted token loses all that it has.
+    written = Term("zero", Type.REPLACEMENT) if replacement.op == "deleted" else replacement
+    return _measurement(
+        bench, attribution, _NO_TARGET, [bench.edits.line(units, written)], "measured"
+    )
+
+
+def _measurement(
+    bench: Bench, attribution: Attribution, target: Expression, lines: list[Line], status: Status
+) -> Measurement:
+    method = " from ".join([attribution.method.text, *(line.replacement for line in lines)])
+    key = bench.key(target.text, [f"{attribution.statistic} of {method}"])
+    cell = digest([regions_digest(unit.regions) for unit in attribution.units])
+    runs = bench.edits.runs((), lines)
+    return Measurement(key, cell, status, target, runs, attribution=attribution)

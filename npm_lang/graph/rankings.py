@@ -1,0 +1,109 @@
+"""Ranks a pool of units, by a method or by a sweep, and selects from the ranking."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from attrs import evolve, frozen
+
+from npm_lang.compiler.terms import Percentage, Term, Type
+from npm_lang.diagnostics import Diagnostic, RunError, error
+from npm_lang.evidence.draws import Draws
+from npm_lang.evidence.records import Array
+from npm_lang.graph.attributions import attribute
+from npm_lang.graph.bench import Bench
+from npm_lang.graph.rows import Rows
+from npm_lang.graph.units import Unit, in_rows
+
+
+@frozen(eq=False)
+class Ranking:
+    # In the model's own order, which settles ties.
+    units: list[Unit]
+    # Shaped [rows, units]; higher is better.
+    scores: Array
+    is_present: Array
+    is_per_row: bool
+
+    @property
+    def places(self) -> Array:
+        """Each unit's place in its row, from 0. A unit that a row lacks comes after the rest."""
+        order = np.lexsort((-self.scores, ~self.is_present), axis=1)
+        places: Array = np.argsort(order, axis=1)
+        return places
+
+    def chosen(self, amount: float) -> Array:
+        """Shaped as `scores`. A row with fewer units than asked for gives all that it has."""
+        counts = np.full((len(self.scores), 1), amount)
+        if isinstance(amount, Percentage):
+            counts = np.ceil(np.round(amount * self.is_present.sum(1, keepdims=True), 9))
+        chosen: Array = (self.places < counts) & self.is_present
+        return chosen
+
+    def selected(self, chosen: Array) -> list[Unit]:
+        return [in_rows(self.units[n], chosen[:, n]) for n in np.flatnonzero(chosen.any(0))]
+
+    def shuffled(self, rows: Rows, seed: int, draw: int) -> Ranking:
+        seeds = [row.input_id for row in rows.table.rows] if self.is_per_row else [""]
+        scores = np.zeros_like(self.scores)
+        for number, row_seed in enumerate(seeds):
+            scores[number] = Draws("order", seed, draw, row_seed).shares(len(self.units))
+        return evolve(self, scores=scores if self.is_per_row else scores[:1].repeat(len(rows), 0))
+
+
+def top(bench: Bench, term: Term) -> list[Unit]:
+    ranking = rank(bench, term.options)
+    if not ranking.is_per_row:
+        # One set for all rows, whichever of them have each token.
+        everywhere = np.ones_like(ranking.is_present[:1])
+        once = evolve(ranking, scores=ranking.scores[:1], is_present=everywhere)
+        return once.selected(once.chosen(term.arguments[0].value))
+    return ranking.selected(ranking.chosen(term.arguments[0].value))
+
+
+def rank(bench: Bench, options: dict[str, Term]) -> Ranking:
+    """By the `of`, `by`, `on` and `rank` of a `top` or of an experiment."""
+    order, how = options["by"], options["rank"].value if "rank" in options else None
+    units = bench.breakpoints.in_order(options["of"])
+    is_present = np.array([unit.rows for unit in units]).T
+    if order.type is Type.METHOD and "on" not in options:
+        scores = _attributed(bench, order, units, how or "absolute")
+        return Ranking(units, scores, is_present, is_per_row=True)
+    if order.type is Type.METHOD:
+        fitted = rank(bench.on(options["on"]), {k: t for k, t in options.items() if k != "on"})
+        means = (fitted.scores * fitted.is_present).sum(0) / fitted.is_present.sum(0)
+        by_unit = dict(zip(fitted.units, means.tolist(), strict=True))
+        once = [by_unit.get(unit, -math.inf) for unit in units]
+    else:
+        once = _oriented(_swept(bench, order, units), how or "highest").tolist()
+    return Ranking(units, np.tile(once, (len(bench.rows), 1)), is_present, is_per_row=False)
+
+
+def _attributed(bench: Bench, method: Term, units: list[Unit], how: str) -> Array:
+    values = bench.workshop.require(
+        attribute(bench, method, units, how if how in {"l1", "l2"} else "sum")
+    )
+    if len(faulty := np.flatnonzero(~np.isfinite(values).all(1))):
+        message = f"`{method.op}` gives NaN or infinity on {bench.rows.table.rows[faulty[0]]}"
+        raise RunError(
+            Diagnostic("non-finite-ranking", message, method.span, "no unit can be ranked")
+        )
+    return _oriented(values, how)
+
+
+def _swept(bench: Bench, field: Term, units: list[Unit]) -> Array:
+    name = field.arguments[0].text
+    by_unit = bench.workshop.sweep_field(field)
+    if missing := next((unit for unit in units if unit not in by_unit), None):
+        message = f"`{name}` has no cell for `{missing.label}`"
+        raise error("unknown-cell", message, field.span, "sweep over every unit of the pool")
+    values = np.array([by_unit[unit] for unit in units])
+    if not np.isfinite(values).all():
+        message = f"`{field.text}` is undefined or not finite for some units"
+        raise RunError(Diagnostic("non-finite-ranking", message, field.span, "rank by `effect`"))
+    return values
+
+
+def _oriented(values: Array, how: str) -> Array:
+    return values if how == "highest" else -values if how == "lowest" else np.abs(values)

@@ -1,0 +1,31 @@
+"""Runs a batch with some tokens taken out, while edits and reads keep the original positions."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from npm_lang.evidence.records import Array
+from npm_lang.graph.rows import indices_of
+
+
+class Shortened:
+    def __init__(self, kept: Array) -> None:
+        """`kept` is shaped [rows, tokens], and marks the real tokens that stay."""
+        self._kept = kept
+        self._sources = indices_of(kept)
+        # A deleted position reads as the kept token before it, or else as the first.
+        self._places = (kept.cumsum(1) - 1).clip(0)
+        self._rows = np.arange(len(kept))[:, None]
+
+    def inputs(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        real = torch.from_numpy(self._sources >= 0).to(inputs.device)
+        return inputs[self._rows, self._sources.clip(0)] * real, real
+
+    def spread(self, flat: Tensor) -> Tensor:
+        """From the model's tokens to the original positions."""
+        return flat[self._rows, self._places]
+
+    def gathered(self, flat: Tensor) -> Tensor:
+        return flat[self._rows, self._sources.clip(0)]
