@@ -4,51 +4,50 @@ from __future__ import annotations
 
 from typing import Any
 
-import lark
-
 from npm_lang.diagnostics import Source, Span, error
 from npm_lang.syntax import tree
+from npm_lang.syntax.lalr import Branch
 from npm_lang.syntax.literals import read_number, read_string
+from npm_lang.syntax.tokens import Token
 
 # This and later stages walk the tree by recursion.
 MAX_DEPTH = 100
 
 
-def build(parsed: lark.ParseTree, source: Source) -> tree.Declaration:
+def build(parsed: Branch, source: Source) -> tree.Declaration:
     """Raises `ScriptError` for what the grammar lets through, such as a bad escape."""
     declaration: tree.Declaration = _build(parsed, source, depth=0)
     return declaration
 
 
-def _build(parsed: lark.ParseTree | lark.Token | None, source: Source, depth: int) -> Any:
+def _build(parsed: Branch | Token | None, source: Source, depth: int) -> Any:
     if parsed is None:
         return None
-    if isinstance(parsed, lark.Token):
-        return _from_token(parsed.type, Span(source, parsed.start_pos or 0, parsed.end_pos or 0))
-    if parsed.data == "extent":  # no node of its own, and it may be empty
+    if isinstance(parsed, Token):
+        return _from_token(parsed)
+    if parsed.label == "extent":  # no node of its own, and it may be empty
         return [_build(child, source, depth) for child in parsed.children]
-    span = Span(source, parsed.meta.start_pos, parsed.meta.end_pos)
+    span = Span(source, parsed.start, parsed.end)
     if depth > MAX_DEPTH:
         message = f"this expression is more than {MAX_DEPTH} levels deep"
         hint = "give parts of it names with `let`; each operator of a chain counts as a level"
         raise error("too-deep", message, span, hint)
     children = [_build(child, source, depth + 1) for child in parsed.children]
     return (
-        _expression(parsed.data, children, span)
-        or _block_part(parsed.data, children, span)
-        or _declaration(parsed.data, children, span)
+        _expression(parsed.label, children, span)
+        or _block_part(parsed.label, children, span)
+        or _declaration(parsed.label, children, span)
     )
 
 
-def _from_token(terminal: str, span: Span) -> tree.Node | str:
-    match terminal:
-        case "NAME":
-            return tree.Name(span.text, span=span)
-        case "NUMBER":
-            return read_number(span)
-        case "STRING":
-            return read_string(span)
-    return span.text
+def _from_token(token: Token) -> tree.Node:
+    """An operator passes as a name, until its parent takes the text."""
+    match token.kind:
+        case "number":
+            return read_number(token.span)
+        case "string":
+            return read_string(token.span)
+    return tree.Name(token.text, span=token.span)
 
 
 def _expression(rule: str, children: list[Any], span: Span) -> tree.Node | None:
@@ -68,9 +67,9 @@ def _expression(rule: str, children: list[Any], span: Span) -> tree.Node | None:
         case "field", [base, name]:
             return tree.Field(base, name, span=span)
         case "unary", [operator, operand]:
-            return tree.Unary(operator, operand, span=span)
+            return tree.Unary(operator.text, operand, span=span)
         case "binary", [left, *operator, right]:
-            return tree.Binary(" ".join(operator), left, right, span=span)
+            return tree.Binary(" ".join(word.text for word in operator), left, right, span=span)
         case "with_arguments", [base, *arguments]:
             return tree.With(base, tuple(arguments), span=span)
     return None

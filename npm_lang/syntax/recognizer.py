@@ -2,76 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
-from functools import cache
-from importlib.resources import files
-from typing import Any
-
-import lark
+from collections.abc import Container, Sequence
 
 from npm_lang.diagnostics import ScriptError
-from npm_lang.syntax.mistakes.guesses import explain
-from npm_lang.syntax.mistakes.stumble import Stumble
+from npm_lang.syntax.lalr import Branch, Parser
+from npm_lang.syntax.tables import load_tables
 from npm_lang.syntax.tokens import RESERVED_WORDS, Token
 
 _TERMINAL_OF_KIND = {"word": "NAME", "number": "NUMBER", "string": "STRING", "newline": "_NEWLINE"}
 
 
-class _NoLexer(lark.lexer.Lexer):
-    """Tokens are fed by hand. Lark's lexers need the slow `interegular` package to be strict."""
-
-    def __init__(self, configuration: object) -> None:
-        pass
-
-    def lex(self, *state: object) -> Iterator[lark.Token]:
-        return iter(())
-
-
-def build_parser(*, strict: bool = False) -> lark.Lark:
-    """With `strict`, a conflict in the grammar is an error."""
-    grammar = (files("npm_lang") / "grammar" / "npm.lark").read_text(encoding="utf-8")
-    return lark.Lark(
-        grammar, parser="lalr", lexer=_NoLexer, propagate_positions=True, strict=strict
-    )
-
-
-@cache
-def _parser() -> lark.Lark:
-    return build_parser()
-
-
-@cache
-def _terminal_of_text() -> dict[str, str]:
-    return {terminal.pattern.value: terminal.name for terminal in _parser().terminals}
-
-
-def recognize(tokens: Sequence[Token]) -> lark.ParseTree:
+def recognize(tokens: Sequence[Token]) -> Branch:
     """The parse tree of a declaration. Raises `ScriptError` at the first token that cannot fit."""
-    state: Any = _parser().parse_interactive("")  # Lark leaves its methods untyped
-    position = 0
-    try:
-        for token in tokens:
-            terminal = _terminal(tokens, position, state.choices())
-            start, end = token.span.start, token.span.end
-            state.feed_token(lark.Token(terminal, token.text, start_pos=start, end_pos=end))
-            position += 1
-        tree: lark.ParseTree = state.feed_token(lark.Token("$END", ""))
-    except lark.UnexpectedToken:
-        accepted = state.accepts()
-        expected = {
-            spelling
-            for spelling, terminal in (_terminal_of_text() | _TERMINAL_OF_KIND).items()
-            if terminal in accepted
-        }
-        raise ScriptError(explain(Stumble(tokens, position, frozenset(expected)))) from None
+    parser = Parser(load_tables())
+    for position, token in enumerate(tokens):
+        if not parser.feed(_terminal(tokens, position, parser.choices), token):
+            raise _syntax_error(tokens, position, parser)
+    if (tree := parser.finish()) is None:
+        raise _syntax_error(tokens, len(tokens), parser)
     return tree
+
+
+def _syntax_error(tokens: Sequence[Token], position: int, parser: Parser) -> ScriptError:
+    # A sound script does not wait for these imports.
+    from npm_lang.syntax.mistakes.guesses import explain
+    from npm_lang.syntax.mistakes.stumble import Stumble
+
+    terminals = load_tables().terminal_of_text | _TERMINAL_OF_KIND
+    expected = frozenset(text for text, terminal in terminals.items() if parser.accepts(terminal))
+    return ScriptError(explain(Stumble(tokens, position, expected)))
 
 
 def _terminal(tokens: Sequence[Token], position: int, choices: Container[str]) -> str:
     """What a token is to the grammar, given its neighbours and what the parser can take next."""
     token = tokens[position]
     previous = tokens[position - 1] if position else None
-    literal = _terminal_of_text().get(token.text)
+    literal = load_tables().terminal_of_text.get(token.text)
     if literal is None:
         return _TERMINAL_OF_KIND.get(token.kind, token.kind)
     if token.kind == "word":

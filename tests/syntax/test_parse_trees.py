@@ -5,7 +5,6 @@ import pytest
 from npm_lang.diagnostics import ScriptError, Source, Span
 from npm_lang.syntax import tree
 from npm_lang.syntax.parser import parse, read_source
-from npm_lang.syntax.recognizer import build_parser
 
 SOFT_KEYWORDS = [
     "data", "model", "in", "on", "at", "within", "rule", "for", "if", "use", "has", "where",
@@ -30,10 +29,6 @@ def expression(text):
 
 def lines(text):
     return declaration(f"claim c {{\n{text}\n}}").lines
-
-
-def test_the_grammar_has_no_conflicts():
-    assert build_parser(strict=True).options.strict
 
 
 @pytest.mark.parametrize(
