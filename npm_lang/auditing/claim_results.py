@@ -26,7 +26,7 @@ from npm_lang.rules.database import Database
 
 
 def claim_result(
-    claim: Claim, base: FactBase, database: Database, findings: list[Finding]
+    claim: Claim, base: FactBase, database: Database, findings: list[Finding], digest: str
 ) -> ClaimResult:
     ((_, standing),) = database.matching("standing", (claim.name, None))
     cases = {
@@ -52,6 +52,7 @@ def claim_result(
         counterexamples,
         _profile(configurations),
         errors,
+        digest,
     )
 
 

@@ -25,7 +25,14 @@ from npm_lang.rules.program import Constant
 
 
 class FactBase:
-    def __init__(self, plan: Plan, tables: Tables, graph: Graph | None, store: Store) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        tables: Tables,
+        graph: Graph | None,
+        store: Store,
+        families: dict[str, int],
+    ) -> None:
         self.facts: Facts = defaultdict(list)
         # By configuration, one for each reading of its records.
         self.trials: dict[str, list[Trials]] = defaultdict(list)
@@ -33,7 +40,7 @@ class FactBase:
         self.records: dict[Constant, Collection[str]] = {}
         self._graph = graph
         self._store = store
-        self._family = sum(claim.scope.op == "population" for claim in plan.claims)
+        self._families = families
         self.facts["experiment"] = [(study.name, study.kind) for study in plan.experiments]
         self.facts["excluded"] = list(exclusions(plan, graph, store))
         if graph is not None and graph.manifest.model.is_stand_in:
@@ -106,7 +113,7 @@ class FactBase:
             facts["clusters"].append((name, len(set(clusters))))
         if scope.op != "population":
             return None
-        return Population(clusters, (1 - scope.option("confidence")) / 2 / self._family)
+        return Population(clusters, (1 - scope.option("confidence")) / 2 / self._families[name])
 
     def _add_configuration(self, claim: Claim, configuration: Configuration) -> None:
         facts, name = self.facts, configuration.name

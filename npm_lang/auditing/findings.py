@@ -6,25 +6,22 @@ from collections.abc import Iterator
 
 from npm_lang.auditing.facts import FactBase
 from npm_lang.auditing.results import Finding
-from npm_lang.compiler.plan import Claim, Concept, Experiment, origin_of
+from npm_lang.compiler.plan import origin_of
 from npm_lang.compiler.predicates import SEVERITIES
 from npm_lang.compiler.values import evaluate
+from npm_lang.diagnostics import Span
 from npm_lang.rules.database import Database
 from npm_lang.rules.program import Row
 from npm_lang.rules.proof import Derivation, derivation
 
 
-def findings_of(
-    study: Claim | Concept | Experiment, base: FactBase, database: Database
-) -> list[Finding]:
+def findings_of(name: str, span: Span | None, base: FactBase, database: Database) -> list[Finding]:
     found = []
-    for row in database.matching("finding", (study.name, None, None)):
+    for row in database.matching("finding", (name, None, None)):
         step = derivation(database, "finding", row)
         assert step is not None
         records = sorted(set(_records(base, database, step)))
-        found.append(
-            Finding(str(row[1]), str(row[2]), message_of(step), study.span, tuple(records))
-        )
+        found.append(Finding(str(row[1]), str(row[2]), message_of(step), span, tuple(records)))
     return sorted(found, key=lambda finding: (SEVERITIES.index(finding.severity), finding.code))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from attrs import Factory, asdict, field, frozen
 from npm_lang.compiler.plan import RuleOrigin, origin_of
 from npm_lang.diagnostics import Diagnostic, Span
 from npm_lang.evidence.records import Array
+from npm_lang.registration.changes import Change
 from npm_lang.rules.database import Database
 from npm_lang.rules.proof import fires
 
@@ -22,7 +24,7 @@ class Finding:
     code: str
     severity: str
     message: str
-    span: Span
+    span: Span | None
     # The ids of the stored records behind it.
     records: tuple[str, ...]
 
@@ -80,6 +82,43 @@ class ConceptResult:
 
 
 @frozen
+class ClaimVersion:
+    entry: int
+    # "registered", "amended" or "withdrawn".
+    action: str
+    date: str
+    reason: str
+    changes: list[Change]
+    # On today's evidence. None if withdrawn, or if its data or model is no longer at hand.
+    standing: str | None
+
+
+@frozen
+class AbsentClaim:
+    """A claim that the lock has and the script does not."""
+
+    name: str
+    statement: str
+    standing: str
+    findings: list[Finding]
+    versions: list[ClaimVersion] = Factory(list)
+
+    @property
+    def is_withdrawn(self) -> bool:
+        return any(finding.code == "claim_withdrawn" for finding in self.findings)
+
+
+@frozen
+class Registration:
+    lock: Path
+    entries: int
+    # As the lock itself says. Only the commit is outside its author's word.
+    date: str
+    commit: str | None
+    is_same_library: bool
+
+
+@frozen
 class ClaimResult:
     name: str
     statement: str
@@ -97,6 +136,9 @@ class ClaimResult:
     # Outcomes counted over configurations and cases, by role and by the value of each axis.
     profile: dict[str, dict[str, dict[str, int]]]
     errors: ErrorRates | None
+    digest: str
+    # What the lock has of it, oldest first.
+    versions: list[ClaimVersion] = Factory(list)
 
     def role(self, role: str) -> list[ConfigurationResult]:
         return [result for result in self.configurations if result.role == role]
@@ -254,8 +296,26 @@ class Report:
     warnings: tuple[Diagnostic, ...]
     # What a run has to say about how it went.
     notes: tuple[str, ...] = ()
+    absent_claims: dict[str, AbsentClaim] = Factory(dict)
+    registration: Registration | None = None
     # The facts of the audit and of each scenario.
     _databases: tuple[Database, ...] = field(default=(), eq=False, repr=False)
+
+    @property
+    def standings(self) -> dict[str, str]:
+        return {n: claim.standing for n, claim in (self.claims | self.absent_claims).items()}
+
+    def unmet(self, required: Collection[str]) -> list[Diagnostic]:
+        """One for each claim, withdrawn ones aside, that has none of the required standings."""
+        withdrawn = {name for name, claim in self.absent_claims.items() if claim.is_withdrawn}
+        standings = {name: s for name, s in self.standings.items() if name not in withdrawn}
+        needed = " or ".join(required)
+        messages = [
+            f"`{n}` is {s}, not {needed}" for n, s in standings.items() if s not in required
+        ]
+        hint = "`npml why` explains a standing" if standings else "check the script's name"
+        messages = messages if standings else [f"{self.script} has no claim that could be {needed}"]
+        return [Diagnostic("standing-required", text, hint=hint) for text in messages if required]
 
     def rule_coverage(self) -> list[tuple[RuleOrigin, bool]]:
         """Each clause, and whether its conditions ever held, in the audit or in a scenario."""

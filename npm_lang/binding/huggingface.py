@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -36,6 +37,17 @@ def load_model(term: Term) -> nn.Module:
 def load_tokenizer(term: Term) -> Any:
     with _loading(term) as (transformers, name, options):
         return transformers.AutoTokenizer.from_pretrained(name, **options)
+
+
+def hub_revision(term: Term) -> str:
+    """The commit of a model that was loaded from the hub, and "" for a local folder."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if local_folder(term):
+        return ""
+    name, revision = term.arguments[0].value, term.option("revision", "main")
+    cached = try_to_load_from_cache(name, "config.json", revision=revision)
+    return Path(cached).parent.name if isinstance(cached, str) else ""
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from npm_lang.cli import audit, check, plan, run, sites, test, why
+from npm_lang.cli import audit, check, diff, fmt, plan, register, run, sites, test, verify, why
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -18,7 +18,7 @@ def main() -> None:
     \b
     Exit status:
       0  done; a contradicted claim is a result
-      1  an expectation failed
+      1  an expectation, requirement or verification failed
       2  bad script, data or usage
       3  the run failed
     """
@@ -27,5 +27,5 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-for command in (check.check, plan.plan, run.run, test.test, audit.audit, why.why, sites.sites):
-    main.add_command(command)
+for verb in (audit, check, diff, fmt, plan, register, run, sites, test, verify, why):
+    main.add_command(getattr(verb, verb.__name__.rpartition(".")[2]))

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from npm_lang.api import DEFAULT_MEMORY
+from npm_lang.api.comparing import scripts_under
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -21,6 +22,12 @@ evidence = click.option(
     "--evidence",
     type=click.Path(path_type=Path, file_okay=False),
     help="The evidence folder.  [default: NAME.evidence beside the script]",
+)
+evidence_folders = click.option(
+    "--evidence",
+    type=click.Path(path_type=Path, file_okay=False),
+    multiple=True,
+    help="An evidence folder; repeat it to audit several together.  [default: NAME.evidence]",
 )
 output_format = click.option(
     "--format",
@@ -56,12 +63,7 @@ def scripts_in(paths: tuple[Path, ...]) -> list[Path]:
     """The files themselves, and the scripts in and under the folders."""
     found: list[Path] = []
     for path in paths:
-        inside = [
-            script
-            for script in sorted(path.rglob("*.npm"))
-            if script.is_file()
-            and not any(p.startswith(".") for p in script.relative_to(path).parts)
-        ]
+        inside = scripts_under(path)
         if path.is_dir() and not inside:
             raise click.UsageError(f"there is no .npm file in {path}")
         found += inside or [path]

@@ -75,12 +75,13 @@ def print_result(
         print_parts(render(result))
 
 
-def finish_with(report: Report, output_format: str) -> None:
+def finish_with(report: Report, output_format: str, required: tuple[str, ...] = ()) -> None:
     from npm_lang.report.summary import summary
 
     print_diagnostics(report.warnings)
     print_result(report, summary, output_format)
-    sys.exit(0 if report.passed else EXPECTATION_FAILED)
+    print_diagnostics(unmet := report.unmet(required))
+    sys.exit(0 if report.passed and not unmet else EXPECTATION_FAILED)
 
 
 @contextmanager

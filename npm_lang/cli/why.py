@@ -12,10 +12,10 @@ from npm_lang.cli import options, output
 @options.script
 @click.argument("claim")
 @click.option("--row", type=int, help="Explain one row of an instance claim, counted from 0.")
-@options.evidence
+@options.evidence_folders
 @options.output_format
 def why(
-    script: Path, claim: str, row: int | None, evidence: Path | None, output_format: str
+    script: Path, claim: str, row: int | None, evidence: tuple[Path, ...], output_format: str
 ) -> None:
     """Prove a claim's standing down to records and source lines. Loads no model.
 

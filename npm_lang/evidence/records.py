@@ -50,3 +50,5 @@ class Record:
     cells: dict[str, Cell]
     # How far rounding can move a value in half precision.
     noise: float = 0.0
+    # The digest of the lock's last entry when this was measured.
+    registration: str = ""

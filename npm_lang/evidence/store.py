@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import uuid
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,11 +10,13 @@ import orjson
 from attrs import frozen
 from cattrs import BaseValidationError
 
-from npm_lang.diagnostics import Diagnostic, RunError, ScriptError, error
+from npm_lang.diagnostics import ScriptError, error
 from npm_lang.evidence.codec import FORMAT, from_json, to_json
 from npm_lang.evidence.digests import digest
+from npm_lang.evidence.files import check_format, write_whole
 from npm_lang.evidence.manifest import Manifest
 from npm_lang.evidence.records import Cell, Key, Record
+from npm_lang.evidence.stored_report import StoredReport
 
 T = TypeVar("T")
 
@@ -30,15 +31,18 @@ class Reading:
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
+    """Reads any number of folders as one, and writes to the first."""
+
+    def __init__(self, folder: Path, *others: Path) -> None:
         self.folder = folder
+        self.folders = [folder, *others]
+        self.records: dict[str, Record] = {}
         self.by_key: dict[Key, dict[str, Record]] = defaultdict(dict)
-        for path in sorted(folder.glob("records/*.json")):
+        for path in (p for f in self.folders for p in sorted(f.glob("records/*.json"))):
             content = _read(path)
             if digest(content) != path.stem:
                 raise _damaged(path, "its content does not match its name")
-            record = _structure(content, Record, path)
-            self.by_key[record.key][path.stem] = record
+            self._enter(path.stem, _structure(content, Record, path))
 
     def readings(self, key: Key, cell: str) -> list[Reading]:
         """Ordered by environment, so that the n-th readings of different cells belong together."""
@@ -55,38 +59,43 @@ class Store:
         content = to_json(record)
         record_id = digest(content)
         _write(self.record_path(record_id), content)
-        self.by_key[record.key][record_id] = record
+        self._enter(record_id, record)
 
     def record_path(self, record_id: str) -> Path:
         return self.folder / "records" / f"{record_id}.json"
 
     def manifest(self, declaration: str) -> Manifest | None:
-        """The latest run's view of the model that a script declares in this way."""
-        path = self._manifest_path(declaration)
-        return _structure(_read(path), Manifest, path) if path.exists() else None
+        """The latest run's view of the model that a script declares in this way.
+
+        Where folders disagree on the model, the first one's counts.
+        """
+        merged = None
+        for folder in self.folders:
+            if (path := _manifest_path(folder, declaration)).exists():
+                found = _structure(_read(path), Manifest, path)
+                merged = found if merged is None else merged.extending(found)
+        return merged
 
     def save_manifest(self, manifest: Manifest) -> None:
-        merged = manifest.extending(self.manifest(manifest.declaration))
-        _write(self._manifest_path(manifest.declaration), to_json(merged))
+        _write(_manifest_path(self.folder, manifest.declaration), to_json(manifest))
 
-    def _manifest_path(self, declaration: str) -> Path:
-        return self.folder / "manifests" / f"{declaration}.json"
+    def report(self) -> StoredReport | None:
+        path = self.folder / "report.json"
+        return _structure(_read(path), StoredReport, path) if path.exists() else None
+
+    def save_report(self, report: StoredReport) -> None:
+        _write(self.folder / "report.json", to_json(report), orjson.OPT_INDENT_2)
+
+    def _enter(self, record_id: str, record: Record) -> None:
+        self.records[record_id] = self.by_key[record.key][record_id] = record
 
 
-def _write(path: Path, content: dict[str, Any]) -> None:
-    """Writes beside the file and renames, so that no reader meets half of one."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.write_bytes(orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE))
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as failure:
-        message = f"cannot write evidence to {path.parent}: {failure.strerror}"
-        hint = "free some space, or choose another folder with `--evidence`"
-        raise RunError(Diagnostic("cannot-write", message, hint=hint)) from failure
+def _manifest_path(folder: Path, declaration: str) -> Path:
+    return folder / "manifests" / f"{declaration}.json"
+
+
+def _write(path: Path, content: dict[str, Any], option: int = 0) -> None:
+    write_whole(path, orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE | option))
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -96,9 +105,7 @@ def _read(path: Path) -> dict[str, Any]:
         raise _damaged(path, str(failure)) from None
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise _damaged(path, "it names no format version")
-    if content["format"] > FORMAT:
-        message = f"{path} has format {content['format']}, and this release reads up to {FORMAT}"
-        raise error("newer-evidence", message, None, "upgrade npm-lang")
+    check_format(path, content["format"], FORMAT)
     return content
 
 

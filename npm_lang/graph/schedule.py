@@ -32,8 +32,9 @@ class Schedule:
 
 
 def schedule(
-    required: Iterable[Measurement], model: Model, store: Store, optimize: bool
+    required: Iterable[Measurement], model: Model, store: Store | None, optimize: bool
 ) -> Schedule:
+    """With no store, everything is measured anew."""
     is_optimized = optimize and not model.rows_interact
     missing = reuse_evidence(required, store)
     missing = needed_outputs(missing, model) if is_optimized else missing

@@ -20,6 +20,9 @@ COLOURS = {
     "unsupported": "red",
     "blocking": "red",
     "informational": "dim",
+    "weakening": "red",
+    "strengthening": "green",
+    "neutral": "dim",
 }
 
 

@@ -16,6 +16,7 @@ from npm_lang.auditing.results import (
 )
 from npm_lang.compiler.plan import RuleOrigin
 from npm_lang.diagnostics import counted
+from npm_lang.report import review
 from npm_lang.report.experiments import experiment_summary
 from npm_lang.report.layout import indented, line, plain, table, verdict
 from npm_lang.report.text import number, percentage, place
@@ -27,6 +28,8 @@ def summary(report: Report) -> Iterator[RenderableType]:
     model = report.model
     about = f"{model.description}, {model.dtype}, {model.digest[:8]}" if model else "no evidence"
     yield line(plain(report.script, "bold"), plain(about, "dim"))
+    if report.registration is not None:
+        yield from review.registration(report.registration)
     for result in report.results.values():
         yield ""
         yield from experiment_summary(result)
@@ -34,6 +37,16 @@ def summary(report: Report) -> Iterator[RenderableType]:
     for claim in report.claims.values():
         yield ""
         yield from claim_summary(claim)
+    for absent in report.absent_claims.values():
+        yield ""
+        yield line(
+            plain(absent.name, "bold"),
+            verdict(absent.standing, "bold"),
+            plain("only in the lock", "dim"),
+        )
+        yield indented(plain(absent.statement, "italic"))
+        yield from _findings(absent.findings)
+        yield from review.versions(absent.versions, "")
     for concept in report.concepts.values():
         yield ""
         yield line(plain(concept.name, "bold"), verdict(concept.status, "bold"))
@@ -101,6 +114,7 @@ def claim_summary(claim: ClaimResult) -> Iterator[RenderableType]:
             plain(f"completeness error: at most {number(claim.primary.completeness_error)}")
         )
     yield from _findings(claim.findings)
+    yield from review.versions(claim.versions, claim.standing)
 
 
 def _counterexamples(claim: ClaimResult) -> str:

@@ -51,7 +51,7 @@ def test_an_added_claim_measures_only_itself(path, write):
     write(SCRIPT + claim("u([1, 2]) necessary_for y", "instance(d)", ROLE, name="added"))
     assert passes_of_a_run(path) == 2  # one edited run of two rows
     after = files(path)
-    assert before.items() <= after.items()
+    assert {file.name for file, _ in before.items() - after.items()} == {"report.json"}
     assert len(after) == len(before) + 1
 
 
@@ -74,7 +74,7 @@ def test_a_change_needs_new_evidence(path, write, old, new, finding, effect):
     write(SCRIPT.replace(old, new))
     result = npm_lang.audit(path).claims["c"]
     assert result.standing == "not_evaluated"
-    assert codes(result) == {"configuration_untested", finding} - {None}
+    assert codes(result) == {"configuration_untested", "not_registered", finding} - {None}
     assert npm_lang.run(path).claims["c"].primary.effect == effect
 
 

@@ -9,9 +9,13 @@ from npm_lang.evidence.store import Store
 from npm_lang.graph.nodes import Measurement
 
 
-def reuse_evidence(required: Iterable[Measurement], store: Store) -> list[Measurement]:
+def reuse_evidence(required: Iterable[Measurement], store: Store | None) -> list[Measurement]:
     distinct: dict[tuple[Key, str], Measurement] = {}
     for measurement in required:
         if measurement.is_subject or (measurement.key, measurement.cell) not in distinct:
             distinct[measurement.key, measurement.cell] = measurement
-    return [measurement for place, measurement in distinct.items() if not store.readings(*place)]
+    return [
+        measurement
+        for place, measurement in distinct.items()
+        if not (store and store.readings(*place))
+    ]

@@ -1,0 +1,123 @@
+"""Measures stored cells again, and compares."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from random import SystemRandom
+
+import numpy as np
+from attrs import evolve
+
+from npm_lang.api import steps
+from npm_lang.api.reviewing import Study
+from npm_lang.auditing.audit import Audit
+from npm_lang.binding.bind import Bound
+from npm_lang.diagnostics import Diagnostic, counted
+from npm_lang.evidence.records import Key, Record
+from npm_lang.evidence.store import Reading, Store
+from npm_lang.graph.build import Graph
+from npm_lang.graph.nodes import Measurement
+from npm_lang.graph.schedule import schedule
+from npm_lang.registration.outcomes import Verification
+from npm_lang.runtime.self_check import Disagreement
+
+# Besides each claim's subject and what it is compared with.
+_SAMPLED_SHARE = 0.1
+_LEAST_SAMPLED = 20
+# Of the largest number in a record. Another device or batch size moves float32 by far less.
+_TOLERANCE = 1e-3
+_HINT = "the evidence was altered, or this model or machine computes something else"
+
+
+class _Overlay(Store):
+    """Fresh cells in place of the stored ones that they repeat. Nothing is written."""
+
+    def __init__(self, stored: Store) -> None:
+        self.folder, self.folders = stored.folder, []
+        self.records, self.by_key = stored.records, stored.by_key
+        self.fresh: dict[tuple[Key, str], Record] = {}
+
+    def add(self, record: Record) -> None:
+        self.fresh.update({(record.key, cell): record for cell in record.cells})
+
+    def readings(self, key: Key, cell: str) -> list[Reading]:
+        stored = super().readings(key, cell)
+        if (record := self.fresh.get((key, cell))) is None:
+            return stored
+        return [evolve(reading, cell=record.cells[cell]) for reading in stored]
+
+
+def replay_on(
+    bound: Bound, study: Study, audited: Audit, result: Verification, *, is_whole: bool
+) -> None:
+    before, model = len(result.failures), bound.manifest.model
+    if audited.graph is None or audited.graph.manifest.model.digest != model.digest:
+        message = f"the model here ({model.digest[:8]}) is not the one that the evidence names"
+        hint = (
+            "use the registered revision, and the versions of torch and transformers in the records"
+        )
+        result.failures.append(Diagnostic("replay-differs", message, None, hint))
+        return
+    # From the fresh manifest, so that an altered one cannot choose what is compared.
+    graph = Graph(study.plan, bound.manifest, study.tables, study.store)
+    cells = {(m.key, m.cell): m for m in graph.measurements}
+    chosen = list(cells.values()) if is_whole else _sample(graph, cells)
+    overlay = _Overlay(study.store)
+    try:
+        steps.execute(schedule(chosen, model, None, optimize=True), bound, overlay.add)
+    except Disagreement:
+        steps.execute(schedule(chosen, model, None, optimize=False), bound, overlay.add)
+    for owner in study.plan.studies:
+        places = dict.fromkeys((m.key, m.cell) for m in graph.measurements_of(owner))
+        faults = [
+            f
+            for p in places
+            if p in overlay.fresh
+            for f in _faults(study.store, overlay.fresh[p], p[1])
+        ]
+        if faults:
+            message = (
+                f"{counted(len(faults), 'cell')} of `{owner.name}` did not replay: {faults[0]}"
+            )
+            result.failures.append(Diagnostic("replay-differs", message, owner.span, _HINT))
+    for name, claim in evolve(study, store=overlay).audit(graph).report.claims.items():
+        if claim.standing != (stored := audited.report.claims[name].standing):
+            message = (
+                f"`{name}` is {stored} on the stored numbers, and {claim.standing} on fresh ones"
+            )
+            result.failures.append(Diagnostic("replay-differs", message, None, _HINT))
+    if len(result.failures) == before:
+        result.checked.append(
+            f"{len(chosen)} of {counted(len(cells), 'cell')} replayed on the model"
+        )
+
+
+def _sample(graph: Graph, cells: dict[tuple[Key, str], Measurement]) -> list[Measurement]:
+    arms = (test.arm for test in graph.tests.values())
+    core = {(m.key, m.cell) for a in arms for m in (a.value, a.baseline, a.damaged) if m}
+    others = [place for place in cells if place not in core]
+    count = min(len(others), max(_LEAST_SAMPLED, math.ceil(_SAMPLED_SHARE * len(others))))
+    # Unseeded, so that an author cannot know which cells will be looked at.
+    chosen = core | set(SystemRandom().sample(others, count))
+    return [measurement for place, measurement in cells.items() if place in chosen]
+
+
+def _faults(store: Store, fresh: Record, cell: str) -> Iterator[str]:
+    readings, found = store.readings(fresh.key, cell), fresh.cells[cell]
+    if not readings:
+        yield "it is not in the evidence"
+    scale = max(
+        np.abs(np.nan_to_num(c.values, posinf=0, neginf=0)).max() for c in fresh.cells.values()
+    )
+    for reading in readings:
+        stored, name = reading.cell.values, f"record {reading.record_id[:8]}"
+        if stored.shape != found.values.shape:
+            yield f"{name} has another shape"
+            continue
+        tolerance = _TOLERANCE * scale + 2 * fresh.noise
+        is_close = np.isclose(stored, found.values, rtol=0, atol=tolerance, equal_nan=True)
+        if not is_close.all():
+            place = np.unravel_index(is_close.argmin(), stored.shape)
+            numbers = f"{stored[place]:.6g}, and the model gives {found.values[place]:.6g}"
+            yield f"in row {place[1]}, {name} has {numbers}"

@@ -1,0 +1,118 @@
+"""Checking, running and auditing one script."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from attrs import evolve
+
+from npm_lang.api import steps
+from npm_lang.api.steps import DEFAULT_MEMORY, AnyPath, Folders, Progress
+from npm_lang.diagnostics import Diagnostic, ScriptError
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from npm_lang.auditing.explain import Explanation
+    from npm_lang.auditing.results import Report
+    from npm_lang.evidence.records import Record
+    from npm_lang.graph.outline import Outline
+    from npm_lang.graph.site_list import SiteList
+
+
+def check(path: AnyPath) -> tuple[Diagnostic, ...]:
+    """Every error and warning that the script and its data show without a model."""
+    try:
+        return steps.read(path)[0].warnings
+    except ScriptError as failure:
+        return failure.diagnostics
+
+
+def run(
+    path: AnyPath,
+    *,
+    evidence: AnyPath | None = None,
+    model: nn.Module | None = None,
+    tokenizer: Any = None,
+    device: str | None = None,
+    optimize: bool = True,
+    memory: int = DEFAULT_MEMORY,
+    progress: Progress | None = None,
+) -> Report:
+    """Measures what the evidence lacks, stores it, and audits the script.
+
+    `model` and `tokenizer` stand in for the script's own; the model is left as it was found.
+    `memory` is the budget for activations, in bytes.
+    """
+    from npm_lang.api.reviewing import Study
+    from npm_lang.auditing.audit import check_expectations
+    from npm_lang.auditing.rederivation import condensed
+    from npm_lang.graph.build import Graph
+    from npm_lang.graph.schedule import schedule
+
+    study, notes = Study.open(path, evidence), list[str]()
+    script, tables, store = study.plan, study.tables, study.store
+    if not script.studies:
+        return study.with_history(study.audit(None).report)
+    from npm_lang.runtime.self_check import Disagreement
+
+    def keep(record: Record) -> None:
+        store.add(evolve(record, registration=study.history.head))
+
+    bound = steps.bind(script, tables, model, tokenizer, device)
+    if optimize and bound.manifest.model.rows_interact:
+        notes.append("each row ran alone, because a batch could change this model's results")
+    manifest = bound.manifest.extending(store.manifest(bound.manifest.declaration))
+    graph = Graph(script, manifest, tables, store)
+    check_expectations(script, graph)
+    store.save_manifest(manifest)
+    # A filter, ranking or fit must be measured before what depends on it can be planned.
+    while (work := schedule(graph.measurements, manifest.model, store, optimize)).measurements:
+        try:
+            notes += steps.execute(work, bound, keep, memory, progress)
+        except Disagreement as failure:
+            notes.append(f"the run fell back to plain passes, because {failure}")
+            optimize = False
+        graph = graph if graph.is_complete else Graph(script, manifest, tables, store)
+    found = study.audit(graph)
+    store.save_report(condensed(found, study.history, store))
+    return evolve(study.with_history(found.report), notes=tuple(dict.fromkeys(notes)))
+
+
+def audit(path: AnyPath, *, evidence: Folders = None) -> Report:
+    """Derives every standing from stored evidence alone, in one folder or several."""
+    from npm_lang.api.reviewing import Study
+
+    study = Study.open(path, evidence, must_exist=True)
+    return study.with_history(study.audit_stored().report)
+
+
+def why(
+    path: AnyPath, claim: str, *, row: int | None = None, evidence: Folders = None
+) -> Explanation:
+    """The proof of a claim's standing, or of one row's."""
+    from npm_lang.api.reviewing import Study
+    from npm_lang.auditing.explain import explain
+
+    study = Study.open(path, evidence, must_exist=True)
+    found = study.audit_stored()
+    return explain(evolve(found, report=study.with_history(found.report)), claim, row)
+
+
+def plan(path: AnyPath, *, bind: bool = False, evidence: AnyPath | None = None) -> Outline:
+    """The runs that the script requires. Exact counts need the model, which `bind` loads."""
+    from npm_lang.graph.outline import outline
+
+    script, tables = steps.read(path)
+    manifest = steps.bind(script, tables).manifest if bind else None
+    return outline(script, tables, manifest, steps.open_store(path, evidence))
+
+
+def sites(path: AnyPath, *, model: nn.Module | None = None, tokenizer: Any = None) -> SiteList:
+    """The places in the script's model where a breakpoint can stand."""
+    from npm_lang.graph.site_list import list_sites
+
+    script, tables = steps.read(path)
+    # Without its studies, so that a misspelt module or answer does not keep the list away.
+    bare = evolve(script, claims=(), experiments=())
+    return list_sites(script, steps.bind(bare, tables, model, tokenizer).manifest.model)

@@ -1,0 +1,55 @@
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from npm_lang import api
+from npm_lang.cli import options, output
+from npm_lang.report import as_json
+
+
+@click.command()
+@options.scripts
+@options.evidence
+@click.option(
+    "--against", metavar="GIT_REF", help="Fail if a lock or record of it is gone or rewritten."
+)
+@click.option("--replay", is_flag=True, help="Measure a sample of the cells again, on the model.")
+@click.option("--all", "replays_all", is_flag=True, help="With --replay, measure every cell.")
+@click.option("--device", help="With --replay, a torch device.  [default: cpu]")
+@options.output_format
+def verify(
+    paths: tuple[Path, ...],
+    evidence: Path | None,
+    against: str | None,
+    replay: bool,
+    replays_all: bool,
+    device: str | None,
+    output_format: str,
+) -> None:
+    """Derive the stored report again from the records, and compare. Corrects nothing.
+
+    \b
+    npml verify . --against main
+    npml verify study.npm --replay
+    """
+    from npm_lang.report.review import verified
+
+    if replays_all and not replay:
+        raise click.UsageError("--all goes with --replay")
+    depth: Literal["sample", "all"] | None = "all" if replays_all else "sample" if replay else None
+    with output.exiting_on_errors(output_format):
+        results = [
+            api.verify(script, evidence=evidence, against=against, replay=depth, device=device)
+            for script in options.scripts_in(paths)
+        ]
+    passed = all(result.passed for result in results)
+    if output_format == "json":
+        click.echo(as_json.render({"passed": passed, "scripts": results}))
+    else:
+        output.print_diagnostics(dict.fromkeys(f for result in results for f in result.failures))
+        output.print_parts(part for result in results for part in verified(result))
+    sys.exit(0 if passed else output.EXPECTATION_FAILED)
