@@ -66,9 +66,8 @@ def probe(network: Network, sample: Tensor, other: Tensor, span: Span | None) ->
     ):
         message = "the model gives another output each time, or when it is observed"
         raise error("random-model", message, span, "keep any state that it changes in buffers")
-    bypassed = flow.bypassed_calls
     sites = tuple(
-        evolve(site, is_cut=place in flow.cuts, is_bypassed=(site.module, site.call) in bypassed)
+        evolve(site, is_cut=place in flow.cuts, is_bypassed=flow.is_bypassed(place))
         for site, place in zip(sites, first.shapes, strict=True)
     )
     return Probe(
