@@ -52,7 +52,8 @@ def curves(lowered: Curves, reader: Reader) -> CurveResult:
 def compared(lowered: Comparison, reader: Reader) -> RankingsCompared:
     one, other = lowered.rankings
     first, second = (ranking.chosen(lowered.amount) for ranking in lowered.rankings)
-    overlaps = (first & second).sum(1) / (first | second).sum(1)
+    has_units = one.is_present.any(1)
+    overlaps = (first & second).sum(1)[has_units] / (first | second).sum(1)[has_units]
     correlations = [
         _spearman(a[present], b[present])
         for a, b, present in zip(one.scores, other.scores, one.is_present, strict=True)

@@ -26,6 +26,7 @@ class Network:
         self.dtype = floats[0].dtype if floats else torch.float32
         self.device = floats[0].device if floats else torch.device("cpu")
         self._buffers: list[tuple[nn.Module, str, Tensor, Tensor]] = []
+        self._own_pre_hooks = {key for m in self.modules.values() for key in m._forward_pre_hooks}
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
@@ -44,6 +45,18 @@ class Network:
         finally:
             for module, mode in modes.items():
                 module.training = mode
+
+    @contextmanager
+    def parameters_tracked(self, are_tracked: bool) -> Iterator[None]:
+        """Sets whether every parameter requires a gradient, for a while."""
+        found = [(p, p.requires_grad) for p in self.module.parameters() if p.is_floating_point()]
+        try:
+            for parameter, _ in found:
+                parameter.requires_grad_(are_tracked)
+            yield
+        finally:
+            for parameter, was_tracked in found:
+                parameter.requires_grad_(was_tracked)
 
     def call(
         self, inputs: Tensor, real: Tensor, hooked: Collection[tuple[str, Side]], visit: Visitor
@@ -67,8 +80,11 @@ class Network:
             for name, side in hooked:
                 module = self.modules[name]
                 if name and side == "input":
-                    hook = partial(before, name)
+                    hook, hooks = partial(before, name), module._forward_pre_hooks
+                    guests = [key for key in hooks if key not in self._own_pre_hooks]
                     undo.enter_context(module.register_forward_pre_hook(hook, with_kwargs=True))
+                    # Captum's hooks must see the input that the module really gets.
+                    hooks.update({key: hooks.pop(key) for key in guests})
                 elif name:
                     undo.enter_context(module.register_forward_hook(partial(after, name)))
             # A copy, because a model may change its input in place.

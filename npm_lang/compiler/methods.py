@@ -18,15 +18,18 @@ SWEEP_FIELDS = ("value", "effect", "share", "recovered")
 class CaptumMethod:
     needs_baseline: bool = True
     is_random: bool = False
+    # It changes how gradients pass through the model's layers.
+    hooks_layers: bool = False
 
 
 CAPTUM_METHODS = {
+    **dict.fromkeys(("Saliency", "InputXGradient"), CaptumMethod(needs_baseline=False)),
     **dict.fromkeys(
-        ("Saliency", "InputXGradient", "GuidedBackprop", "Deconvolution"), CaptumMethod(False)
+        ("GuidedBackprop", "Deconvolution"), CaptumMethod(needs_baseline=False, hooks_layers=True)
     ),
+    "DeepLift": CaptumMethod(hooks_layers=True),
     **dict.fromkeys(
-        ("IntegratedGradients", "DeepLift", "FeatureAblation", "Occlusion", "ShapleyValues"),
-        CaptumMethod(),
+        ("IntegratedGradients", "FeatureAblation", "Occlusion", "ShapleyValues"), CaptumMethod()
     ),
     **dict.fromkeys(("GradientShap", "ShapleyValueSampling"), CaptumMethod(is_random=True)),
 }
@@ -48,13 +51,21 @@ def check_captum(problems: Problems, method: Term) -> Term:
 
 
 def check_ranking(problems: Problems, top: Term) -> Term:
-    if top.options["by"].type is Type.METHOD:
-        return top
-    if "on" in top.options or top.option("rank") in {"l1", "l2"}:
-        message = "a sweep has its own rows, and one number for each unit"
-        hint = 'remove `on`, and rank by "highest", "lowest" or "absolute"'
-        return problems.add("conflicting-settings", message, top.span, hint)
-    return top
+    return _check_sweep_settings(problems, top.options) or top
+
+
+def _check_sweep_settings(problems: Problems, settings: Mapping[str, Term]) -> Term | None:
+    """An invalid term, if a sweep's field comes with a setting that only a method can have."""
+    if "by" not in settings or settings["by"].type is not Type.RESULT:
+        return None
+    if "on" in settings:
+        message, hint = "a sweep has its own rows, so `on` has no meaning here", "remove it"
+        return problems.add("conflicting-settings", message, settings["by"].span, hint)
+    if "rank" in settings and (norm := settings["rank"].value) in {"l1", "l2"}:
+        message = f'a sweep gives one number for each unit, so there is no "{norm}" to take'
+        hint = 'rank by "highest", "lowest" or "absolute"'
+        return problems.add("conflicting-settings", message, settings["rank"].span, hint)
+    return None
 
 
 def aimed_at(problems: Problems, term: Term, target: Term | None) -> Term:
@@ -81,6 +92,8 @@ def ranking_fields(terms: Iterable[Term]) -> list[Term]:
 def check_sweep_rankings(problems: Problems, studies: Mapping[str, Claim | Experiment]) -> None:
     sweeps = {n: s for n, s in studies.items() if isinstance(s, Experiment) and s.kind == "sweep"}
     for study in studies.values():
+        if isinstance(study, Experiment):
+            _check_sweep_settings(problems, study.keys)
         for field in ranking_fields(study.terms):
             (sweep,) = field.arguments
             if sweep.text not in sweeps:

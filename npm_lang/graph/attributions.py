@@ -27,6 +27,7 @@ def attribute(bench: Bench, method: Term, units: Sequence[Unit], statistic: str)
         if unit.direction is not None and method.op == "captum":
             message = "Captum attributes to elements, and not to a direction"
             raise error("wrong-method", message, method.span, "use a built-in method")
+    _require_slope(method)
     lines = []
     if baseline := method.options.get("baseline"):
         if baseline.op == "deleted":
@@ -53,12 +54,28 @@ def completeness(bench: Bench, method: Term, units: Sequence[Unit]) -> Measureme
 
 def magnitudes(bench: Bench, replacement: Term, units: Sequence[Unit]) -> Measurement:
     """The L2 distance by which the replacement moves each unit."""
+    if ids := next((unit for unit in units if unit.site.is_integer), None):
+        message = f"`{ids.label}` holds token ids, which have no magnitude to match"
+        raise error("wrong-replacement", message, replacement.span, "edit `embedding` instead")
+    if replacement.op == "original" and not replacement.options:
+        message = "`original` moves no unit in the unedited run, so there is no magnitude to match"
+        raise error("unlike-control", message, replacement.span, "remove `match:`")
     attribution = Attribution(Term("magnitude", Type.METHOD), tuple(units), "l2")
     # A deleted token loses all that it has.
     written = Term("zero", Type.REPLACEMENT) if replacement.op == "deleted" else replacement
     return _measurement(
         bench, attribution, _NO_TARGET, [bench.edits.line(units, written)], "measured"
     )
+
+
+def _require_slope(method: Term) -> None:
+    """A gradient at the target's minimum is zero, and a ranking by it would be one of rounding."""
+    is_local = "baseline" not in method.options or method.op == "attribution_patching"
+    target = method.options["target"]
+    if is_local and (flat := next((t for t in target.walk() if t.op in {"kl", "distance"}), None)):
+        message = f"`{flat.op}` is at its minimum in the unedited run, so its gradient says nothing"
+        hint = "give the method another `target:`, or use `integrated_gradients`"
+        raise error("wrong-method", message, method.span, hint)
 
 
 def _measurement(

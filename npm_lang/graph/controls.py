@@ -12,8 +12,8 @@ from npm_lang.compiler.terms import Term
 from npm_lang.diagnostics import error
 from npm_lang.evidence.draws import Draws, count_sets
 from npm_lang.evidence.records import Array
-from npm_lang.graph.rows import Rows
-from npm_lang.graph.units import Region, Unit
+from npm_lang.graph.rows import Cells, Rows, either
+from npm_lang.graph.units import Region, Unit, union
 
 _Identity = tuple[object, ...]
 _DEFAULT_STRATA = 4
@@ -93,9 +93,8 @@ class _Grouping:
         self._count, self._sizes = 1, dict[Unit, Array]()
         if magnitudes is not None and "match" in control.options:
             # As they would be drawn, which is at the subject's positions.
-            is_fixed = _is_in_every_row(subject[0])
-            placed = [_in_place_of(unit, subject[0]) if is_fixed else unit for unit in pool]
-            units = list(dict.fromkeys([*placed, *subject]))
+            positions = _positions_of(subject)
+            units = [_in_place_of(unit, positions) for unit in dict.fromkeys([*pool, *subject])]
             self._sizes = dict(zip(units, magnitudes(units).T, strict=True))
             self._count = control.option("strata", _DEFAULT_STRATA)
 
@@ -132,9 +131,8 @@ def _draw(
     never = frozenset(numbers[identity] for identity in own)
     sets = draws.subsets(strata, wanted, never)
     places = np.argsort(np.argsort(own_groups, kind="stable"))
-    return [[units[drawn[p]] for p in places] for drawn in sets], len(sets) == count_sets(
-        strata, never
-    )
+    is_all = len(sets) == count_sets(strata, never)
+    return [[units[drawn[p]] for p in places] for drawn in sets], is_all
 
 
 def _identity(unit: Unit, row: int | slice) -> _Identity:
@@ -154,6 +152,19 @@ def _varies_by_row(unit: Unit) -> bool:
 
 def _sort_key(unit: Unit) -> tuple[object, ...]:
     return unit.site.key, unit.index
+
+
+def _positions_of(subject: Sequence[Unit]) -> Unit:
+    """The subject's first unit, in every cell that one of its units is in."""
+    first, alike = subject[0], defaultdict[tuple[Term, Term], list[Region]](list)
+    for region in (region for unit in subject for region in unit.regions):
+        if region.cells.mask.shape == first.mask.shape:
+            alike[region.at, region.anchor].append(region)
+    regions = (
+        evolve(same[0], cells=Cells.listed(either(region.cells.mask for region in same)))
+        for same in alike.values()
+    )
+    return evolve(first, regions=tuple(regions))
 
 
 def _in_place_of(drawn: Unit, replaced: Unit) -> Unit:
@@ -180,7 +191,7 @@ def _on_rows(members: dict[tuple[Unit, Unit], list[int]]) -> list[Unit]:
             mask = masks.setdefault(region, np.zeros_like(region.cells.mask))
             mask[numbers] = region.cells.mask[numbers]
             units[region] = unit
-    return [evolve(units[region], regions=(region.listed(mask),)) for region, mask in masks.items()]
+    return union(evolve(units[r], regions=(r.listed(mask),)) for r, mask in masks.items())
 
 
 def _require_like_units(control: Term, subject: Sequence[Unit], pool: Sequence[Unit]) -> None:

@@ -28,8 +28,8 @@ def numbers_of(term: Term) -> tuple[str, Array]:
 
 
 def _read(term: Term, path: Path) -> Array:
+    is_npy = path.suffix.casefold() == ".npy"
     try:
-        is_npy = path.suffix.casefold() == ".npy"
         stored = {path.stem: np.load(path, allow_pickle=False)} if is_npy else load_file(path)
         arrays = {
             name: np.asarray(a).astype(np.float64, casting="same_kind")
@@ -37,8 +37,8 @@ def _read(term: Term, path: Path) -> Array:
         }
     except (OSError, ValueError, TypeError, EOFError, SafetensorError) as failure:
         hint = "save float32 numbers with `numpy.save` or `safetensors.torch.save_file`"
-        span = term.arguments[0].span
-        raise error("bad-tensor", f"cannot read {path}: {failure}", span, hint) from None
+        message = f"cannot read {path} as a {'NumPy' if is_npy else 'safetensors'} file: {failure}"
+        raise error("bad-tensor", message, term.arguments[0].span, hint) from None
     name = term.option("name", next(iter(arrays)) if len(arrays) == 1 else "")
     if name not in arrays:
         hint = suggest(name, arrays, "say which with `name:`")

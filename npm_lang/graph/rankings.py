@@ -13,8 +13,11 @@ from npm_lang.evidence.draws import Draws
 from npm_lang.evidence.records import Array
 from npm_lang.graph.attributions import attribute
 from npm_lang.graph.bench import Bench
-from npm_lang.graph.rows import Rows
+from npm_lang.graph.rows import Rows, all_of
 from npm_lang.graph.units import Unit, in_rows
+
+# A sum below this share of its terms' L2 norm is rounding: the root of the dtype's epsilon.
+_CANCELLED = {"float64": 2**-26, "float32": 2**-11.5, "float16": 2**-5, "bfloat16": 2**-3.5}
 
 
 @frozen(eq=False)
@@ -45,20 +48,20 @@ class Ranking:
         return [in_rows(self.units[n], chosen[:, n]) for n in np.flatnonzero(chosen.any(0))]
 
     def shuffled(self, rows: Rows, seed: int, draw: int) -> Ranking:
-        seeds = [row.input_id for row in rows.table.rows] if self.is_per_row else [""]
         scores = np.zeros_like(self.scores)
-        for number, row_seed in enumerate(seeds):
-            scores[number] = Draws("order", seed, draw, row_seed).shares(len(self.units))
-        return evolve(self, scores=scores if self.is_per_row else scores[:1].repeat(len(rows), 0))
+        if not self.is_per_row:
+            return evolve(self, scores=scores + Draws("order", seed, draw).shares(len(self.units)))
+        # Over a row's own units, so that the length of other rows changes nothing.
+        for own, present, row in zip(scores, self.is_present, rows.table.rows, strict=True):
+            own[present] = Draws("order", seed, draw, row.input_id).shares(present.sum())
+        return evolve(self, scores=scores)
 
 
 def top(bench: Bench, term: Term) -> list[Unit]:
     ranking = rank(bench, term.options)
     if not ranking.is_per_row:
         # One set for all rows, whichever of them have each token.
-        everywhere = np.ones_like(ranking.is_present[:1])
-        once = evolve(ranking, scores=ranking.scores[:1], is_present=everywhere)
-        return once.selected(once.chosen(term.arguments[0].value))
+        ranking = evolve(ranking, is_present=np.ones_like(ranking.is_present))
     return ranking.selected(ranking.chosen(term.arguments[0].value))
 
 
@@ -81,9 +84,17 @@ def rank(bench: Bench, options: dict[str, Term]) -> Ranking:
 
 
 def _attributed(bench: Bench, method: Term, units: list[Unit], how: str) -> Array:
-    values = bench.workshop.require(
-        attribute(bench, method, units, how if how in {"l1", "l2"} else "sum")
+    statistics = [how if how in {"l1", "l2"} else "sum"]
+    is_slope = method.op == "gradient" or [a.value for a in method.arguments] == ["Saliency"]
+    if is_slope and statistics == ["sum"] and units[0].regions[0].elements.bit_count() > 1:
+        statistics.append("l2")
+    values, *norms = all_of(
+        bench.workshop.require, [attribute(bench, method, units, name) for name in statistics]
     )
+    if norms and norms[0].any() and (abs(values) <= _CANCELLED[bench.model.dtype] * norms[0]).all():
+        message = "each unit's gradient sums to zero, as before a LayerNorm, so none ranks highest"
+        hint = 'add `rank: "l2"`, or use `input_x_gradient`'
+        raise error("wrong-method", message, method.span, hint)
     if len(faulty := np.flatnonzero(~np.isfinite(values).all(1))):
         message = f"`{method.op}` gives NaN or infinity on {bench.rows.table.rows[faulty[0]]}"
         raise RunError(

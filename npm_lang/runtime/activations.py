@@ -16,8 +16,8 @@ from npm_lang.evidence.records import Array
 from npm_lang.graph.nodes import Deletion, Donor, Edit, Fill, Lookup, Mean, Run
 from npm_lang.graph.passes.share_runs import Task
 from npm_lang.graph.rows import Rows
-from npm_lang.runtime.cells import columns
-from npm_lang.runtime.forward import Write, forward
+from npm_lang.runtime.cells import Write, columns
+from npm_lang.runtime.forward import forward
 
 Captures = dict[Site, Tensor]
 

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
-from attrs import frozen
-from torch import Tensor, nn
+from attrs import Factory, frozen
+from torch import Tensor
 
+from npm_lang.compiler.methods import CAPTUM_METHODS
 from npm_lang.diagnostics import error
 from npm_lang.evidence.manifest import Site
 from npm_lang.evidence.records import Array
 from npm_lang.graph.nodes import Attribution, Measurement, Run
-from npm_lang.graph.units import Unit
+from npm_lang.graph.passes.pack import cells_within
+from npm_lang.graph.units import Direction, Unit
 from npm_lang.runtime.batch import Batch, sites_read
 from npm_lang.runtime.captum import by_captum
 from npm_lang.runtime.cells import columns, overwrite
@@ -32,19 +33,8 @@ class _Factors:
     change: Tensor | None
     slope: Tensor | None
     completeness_error: Tensor | None = None
-
-
-@contextmanager
-def frozen_parameters(module: nn.Module) -> Iterator[None]:
-    """Gradients then start at the site, and nothing before it is kept for the backward pass."""
-    trainable = [parameter for parameter in module.parameters() if parameter.requires_grad]
-    try:
-        module.requires_grad_(requires_grad=False)
-        with torch.no_grad():
-            yield
-    finally:
-        for parameter in trainable:
-            parameter.requires_grad_()
+    # The change from an edit of one direction alone, since directions need not be orthogonal.
+    changes_along: dict[Direction, Tensor] = Factory(dict)
 
 
 def attribute(batch: Batch, family: Sequence[Measurement], draw: int) -> list[Array]:
@@ -74,30 +64,40 @@ class _Attributor:
         if op == "captum":
             return {site: self._by_captum(site, values[site], baselines[site]) for site in runs}
         if op == "magnitude":
-            return {site: _Factors(baselines[site] - values[site], None) for site in runs}
+            return {s: self._of_edit(runs[s], s, values[s], baselines[s], None) for s in runs}
         slopes = self._gradients(self._every, values, _adding)
         if op == "gradient":
             return {site: _Factors(None, slopes[site]) for site in runs}
         if op == "input_x_gradient":
             return {site: _Factors(values[site], slopes[site]) for site in runs}
-        return {site: _Factors(baselines[site] - values[site], slopes[site]) for site in runs}
+        return {s: self._of_edit(runs[s], s, values[s], baselines[s], slopes[s]) for s in runs}
 
-    def _baseline(self, run: Run, site: Site, value: Tensor) -> Tensor:
+    def _of_edit(
+        self, run: Run, site: Site, value: Tensor, baseline: Tensor, slope: Tensor | None
+    ) -> _Factors:
+        directions = {edit.direction for edit in run.edits if edit.site == site and edit.direction}
+        along = {d: self._baseline(run, site, value, d) - value for d in directions}
+        return _Factors(baseline - value, slope, changes_along=along)
+
+    def _baseline(
+        self, run: Run, site: Site, value: Tensor, direction: Direction | None = None
+    ) -> Tensor:
         baseline = value.clone()
         for write in self._batch.engine.activations.writes(run, self._batch.numbers):
-            if write.edit.site == site:
+            if (write.edit.site, write.edit.direction) == (site, direction):
                 slots = write.rows * value.shape[1] + write.tokens
                 overwrite(baseline.flatten(0, 1), slots, write.edit, write.values)
         return baseline
 
     def _along_path(self, site: Site, value: Tensor, baseline: Tensor) -> _Factors:
         steps, change = self._method.option("steps"), value - baseline
-        cells = self._batch.rows.lengths[self._batch.numbers].max() * len(value)
-        together = max(1, _PATH_CELLS // cells) if self._batch.engine.is_optimized else 1
+        engine = self._batch.engine
+        cells = int(self._batch.rows.lengths[self._batch.numbers].max()) * len(value)
+        room = min(_PATH_CELLS, cells_within(engine.bound.manifest.model, engine.budget))
+        together = max(1, room // cells) if engine.is_optimized else 1
         total = torch.zeros_like(value, dtype=torch.promote_types(value.dtype, torch.float32))
-        for shares in ((torch.arange(steps, dtype=torch.float64) + 0.5) / steps).split(
-            int(together)
-        ):
+        midpoints = (torch.arange(steps, dtype=torch.float64) + 0.5) / steps
+        for shares in midpoints.split(together):
             points = (baseline + shares.to(value)[:, None, None, None] * change).flatten(0, 1)
             rows = np.tile(self._every, len(shares))
             slopes = self._gradients(rows, {site: points}, _giving)[site]
@@ -108,20 +108,29 @@ class _Attributor:
 
     def _by_captum(self, site: Site, value: Tensor, baseline: Tensor) -> _Factors:
         result, batch = torch.zeros_like(value), self._batch
+        network, model = batch.engine.bound.network, batch.engine.bound.manifest.model
+        # This settles `predicted` now: Captum's hooks would take its pass for one of their own.
+        self._value(self._every, {})
+        # A hook on a layer before the site fails unless gradients can reach that layer too.
+        tracks_all = CAPTUM_METHODS[self._method.arguments[0].value].hooks_layers
+        start = {model.input: _tracked} if tracks_all and not model.input.is_integer else {}
         for row, number in enumerate(batch.numbers):
             width = 1 if site.token_axis is None else batch.rows.lengths[number]
 
             def target(points: Tensor, row: int = row) -> Tensor:
-                return self._value(np.full(len(points), row), {site: _giving(points)})
+                parts = torch.split(points, 1) if model.rows_interact else [points]
+                rows_and_taps = ((np.full(len(p), row), {**start, site: _giving(p)}) for p in parts)
+                return torch.cat([self._value(*arguments) for arguments in rows_and_taps])
 
-            result[row, :width] = by_captum(
-                self._method,
-                batch.engine.bound.network.module,
-                target,
-                site,
-                (value[row : row + 1, :width], baseline[row : row + 1, :width]),
-                batch.rows.table.rows[number],
-            )
+            with network.parameters_tracked(tracks_all):
+                result[row, :width] = by_captum(
+                    self._method,
+                    network.module,
+                    target,
+                    site,
+                    (value[row : row + 1, :width], baseline[row : row + 1, :width]),
+                    batch.rows.table.rows[number],
+                )
         return _Factors(result, None)
 
     def _gradients(
@@ -135,7 +144,7 @@ class _Attributor:
             total = self._value(rows, {site: tap(leaf) for site, leaf in leaves.items()}).sum()
         if not total.requires_grad:
             message = "the target has no gradient at these units"
-            hint = "comparisons and `predicted` have none, nor has what is computed before them"
+            hint = "use a smooth target, such as `margin(x)`, that is computed after these units"
             raise error("wrong-method", message, self._method.span, hint)
         slopes = torch.autograd.grad(total, list(leaves.values()), materialize_grads=True)
         return dict(zip(leaves, slopes, strict=True))
@@ -156,6 +165,10 @@ def _giving(tensor: Tensor) -> Callable[[Tensor], Tensor]:
     return lambda _: tensor
 
 
+def _tracked(seen: Tensor) -> Tensor:
+    return seen.detach().requires_grad_()
+
+
 def _adding(leaf: Tensor) -> Callable[[Tensor], Tensor]:
     """Adds zero, so that the gradient of an earlier site still passes through this one."""
     return lambda seen: seen + (leaf - leaf.detach())
@@ -173,12 +186,12 @@ def _by_unit(attribution: Attribution, factors: dict[Site, _Factors], numbers: A
 
 
 def _joined(unit: Unit, factors: _Factors, statistic: str, numbers: Array) -> Tensor:
-    totals = []
+    totals, change = [], factors.change
+    if unit.direction is not None:
+        change = factors.changes_along.get(unit.direction, change)
     for region in unit.regions:
         parts = [
-            f[:, :, columns(region.elements)]
-            for f in (factors.change, factors.slope)
-            if f is not None
+            f[:, :, columns(region.elements)] for f in (change, factors.slope) if f is not None
         ]
         parts = [part.to(torch.promote_types(part.dtype, torch.float32)) for part in parts]
         if region.direction is not None:

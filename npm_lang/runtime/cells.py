@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 import torch
+from attrs import frozen
 from torch import Tensor
 
 from npm_lang.evidence.manifest import Site
@@ -14,6 +15,17 @@ from npm_lang.graph.units import element_indices
 
 # Changes this small, relative to the values, are what another batch size alone would cause.
 _ROUNDING_STEPS = {torch.float32: 64, torch.float64: 64}
+
+
+@frozen(eq=False)
+class Write:
+    """An edit on a batch, with its values fetched: no donor can run while the hooks are on."""
+
+    edit: Edit
+    rows: Array
+    tokens: Array
+    values: Tensor
+    is_own: bool
 
 
 def flattened(tensor: Tensor, site: Site) -> Tensor:

@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from npm_lang.evidence.records import Array
 from npm_lang.graph.rows import indices_of
+from npm_lang.runtime.cells import Write
 
 
 class Shortened:
-    def __init__(self, kept: Array) -> None:
-        """`kept` is shaped [rows, tokens], and marks the real tokens that stay."""
-        self._kept = kept
+    def __init__(self, real: Array, deletions: Sequence[Write]) -> None:
+        kept, kept_by_reference = real.copy(), real.copy()
+        for write in deletions:
+            kept[write.rows, write.tokens] = False
+            kept_by_reference[write.rows, write.tokens] &= write.is_own
+        # Shaped [rows, tokens]: the real tokens that stay.
+        self.kept = kept
+        # The rows that the run's own edits shorten.
+        self.changed = (kept != kept_by_reference).any(1)
         self._sources = indices_of(kept)
         # A deleted position reads as the kept token before it, or else as the first.
         self._places = (kept.cumsum(1) - 1).clip(0)

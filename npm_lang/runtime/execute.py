@@ -18,7 +18,7 @@ from npm_lang.graph.passes.share_runs import Group, Task
 from npm_lang.graph.rows import Rows
 from npm_lang.graph.schedule import Schedule
 from npm_lang.runtime.activations import Activations
-from npm_lang.runtime.attribution import attribute, frozen_parameters
+from npm_lang.runtime.attribution import attribute
 from npm_lang.runtime.batch import Batch, Engine
 from npm_lang.runtime.ledger import Ledger, environment_of
 from npm_lang.runtime.self_check import SelfCheck
@@ -87,7 +87,9 @@ class _Executor:
         engine = self._engine([Task(run, [m.target]) for m in family for run in m.runs])
         rows, draws = family[0].runs[0].rows, range(len(family[0].runs))
         parts = []
-        with torch.inference_mode(False), frozen_parameters(self._bound.network.module):
+        # Gradients then start at the site, and nothing before it is kept for the backward pass.
+        untracked = self._bound.network.parameters_tracked(False)
+        with torch.inference_mode(False), torch.no_grad(), untracked:
             for numbers in self._batches(rows):
                 batch = Batch(engine, rows, numbers)
                 parts.append([attribute(batch, family, draw) for draw in draws])

@@ -17,23 +17,12 @@ from npm_lang.data.table import Row
 from npm_lang.diagnostics import Diagnostic, NpmError, RunError
 from npm_lang.evidence.manifest import Side, Site
 from npm_lang.evidence.records import Array
-from npm_lang.graph.nodes import Deletion, Edit
-from npm_lang.runtime.cells import flattened, overwrite, unflattened
+from npm_lang.graph.nodes import Deletion
+from npm_lang.runtime.cells import Write, flattened, overwrite, unflattened
 from npm_lang.runtime.deletion import Shortened
 from npm_lang.runtime.tape.recorder import Recorder
 
 Taps = Mapping[Site, Callable[[Tensor], Tensor]]
-
-
-@frozen(eq=False)
-class Write:
-    """An edit on a batch, with its values fetched: no donor can run while the hooks are on."""
-
-    edit: Edit
-    rows: Array
-    tokens: Array
-    values: Tensor
-    is_own: bool
 
 
 @frozen(eq=False)
@@ -61,17 +50,14 @@ def forward(
     """A tap replaces a site's flat tensor by a function of it, which gradients can follow."""
     inputs, real = bound.inputs.batch(rows)
     deletions = [write for write in writes if isinstance(write.edit.value, Deletion)]
-    kept = real.cpu().numpy().copy()
-    for write in deletions:
-        kept[write.rows, write.tokens] = False
-    shortened = Shortened(kept) if deletions else None
+    shortened = Shortened(real.cpu().numpy(), deletions) if deletions else None
     inputs, real = shortened.inputs(inputs) if shortened else (inputs, real)
     writes = [write for write in writes if not isinstance(write.edit.value, Deletion)]
     visitor = _Visitor(
         bound, real.shape, writes, captured, recorder, stop_early, taps or {}, shortened
     )
-    for write in deletions:
-        visitor.observed.changed[write.rows] |= write.is_own
+    if shortened:
+        visitor.observed.changed[shortened.changed] = True
     try:
         with suppress(_Finished), recorder or nullcontext():
             bound.network.call(inputs, real, {place[:2] for place in visitor.places}, visitor)
@@ -142,11 +128,15 @@ class _Visitor:
             for write in self._writes[site]:
                 slots = write.rows * after.shape[1] + write.tokens
                 changed = overwrite(after.flatten(0, 1), slots, write.edit, write.values)
+                if shortened:
+                    changed &= shortened.kept[write.rows, write.tokens]
                 self.observed.changed[write.rows[changed]] |= write.is_own
         after = self._taps[site](after) if site in self._taps else after
         result = tensor
         if after is not before:
-            result = unflattened(shortened.gathered(after) if shortened else after, site, tensor)
+            seen = shortened.gathered(after) if shortened else after
+            result = unflattened(seen, site, tensor)
+            after = shortened.spread(seen) if shortened else after
         if site in self._captured:
             self.observed.captures[site] = after
         return (

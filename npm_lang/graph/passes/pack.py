@@ -15,10 +15,15 @@ _PADDING_SHARE = 0.25
 _FREE_CELLS = 32
 
 
+def cells_within(model: Model, memory: int) -> int:
+    """How many tokens, or rows without tokens, can have all their activations in `memory` bytes."""
+    elements = sum(math.prod(s.shape or ()) for s in model.sites if s.side == "output")
+    return memory // (elements * (8 if model.dtype == "float64" else 4))
+
+
 def pack(rows: Rows, model: Model, memory: int) -> list[Array]:
     """Only a model that reads text is given padding, because only it takes a mask."""
-    elements = sum(math.prod(s.shape or ()) for s in model.sites if s.side == "output")
-    most_cells = memory // (elements * (8 if model.dtype == "float64" else 4))
+    most_cells = cells_within(model, memory)
     batches: list[list[int]] = [[]]
     real = 0
     for row in np.argsort(rows.lengths, kind="stable").tolist():
