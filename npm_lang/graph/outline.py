@@ -13,6 +13,8 @@ from npm_lang.data.tables import Tables, awaits_model
 from npm_lang.evidence.manifest import Manifest
 from npm_lang.evidence.store import Store
 from npm_lang.graph.build import Graph
+from npm_lang.graph.nodes import Measurement, Run
+from npm_lang.graph.passes.share_gradients import share_gradients
 from npm_lang.graph.rows import NotYet
 from npm_lang.graph.schedule import schedule
 
@@ -38,6 +40,8 @@ class Cost:
     required: int
     after_sharing: int
     not_yet_stored: int
+    # If not, these are lower bounds: a filter, ranking or fit decides on further runs.
+    is_complete: bool
 
 
 @frozen
@@ -53,10 +57,17 @@ def outline(plan: Plan, tables: Tables, manifest: Manifest | None, store: Store)
     studies = [_study(study, tables, graph, names.get) for study in plan.studies]
     if graph is None:
         return Outline(studies, None)
-    runs = [run for measurement in graph.measurements for run in measurement.runs]
-    missing = schedule(graph.measurements, graph.manifest.model, store, optimize=True)
-    passes = [sum(len(run.rows) for run in chosen) for chosen in (runs, set(runs))]
-    return Outline(studies, Cost(passes[0], passes[1], missing.row_passes))
+    measurements = list(graph.measurements)
+    runs = [run for measurement in measurements for run in measurement.runs]
+    missing = schedule(measurements, graph.manifest.model, store, optimize=True)
+    required, shared = (sum(len(r.rows) for r in rs) for rs in (runs, _shared_runs(measurements)))
+    return Outline(studies, Cost(required, shared, missing.row_passes, graph.is_complete))
+
+
+def _shared_runs(measurements: list[Measurement]) -> list[Run]:
+    """An attribution makes passes of its own, though its run may equal another's."""
+    forward = {run for m in measurements if m.attribution is None for run in m.runs}
+    return [*forward, *(run for family in share_gradients(measurements) for run in family[0].runs)]
 
 
 def _study(
@@ -79,8 +90,16 @@ def _study(
             for number, edit in enumerate(study.edits)
         } | {key: term.write(name_of) for key, term in study.keys.items()}
     if graph is not None:
-        runs = len({run for m in graph.measurements_of(study) for run in m.runs}) or runs
+        runs = len(_shared_runs(list(graph.measurements_of(study)))) or runs
+        if not _is_lowered(study, graph):
+            lines["then"] = "more runs, which depend on what these measure"
     return StudyOutline(study.name, kind, rows, lines, runs)
+
+
+def _is_lowered(study: Claim | Experiment, graph: Graph) -> bool:
+    if isinstance(study, Claim):
+        return all(configuration.name in graph.tests for configuration in study.configurations)
+    return study.name in graph.experiments
 
 
 def _role(configuration: Configuration, name_of: _Namer) -> str:
@@ -94,4 +113,5 @@ def _most_runs(configuration: Configuration) -> int:
     sets = 1 + sum(control.option("draws") for control in configuration.controls)
     parts = (part for term in settings.values() for part in term.walk())
     draws = max((part.option("draws") for part in parts if part.op == "resample"), default=1)
-    return int(references + sets * draws)
+    models = 1 + sum(c.option("draws") for c in configuration.controls if c.op == "random_weights")
+    return int(references * models + sets * draws)

@@ -41,9 +41,7 @@ def experiment_summary(result: ExperimentResult) -> Iterator[RenderableType]:
         elif isinstance(found, CurveResult):
             yield from _curves(found)
         elif isinstance(found, RankingsCompared):
-            numbers = (found.overlap, found.rank_correlation, found.target_change)
-            cells = [number(value) * (value is not None) for value in numbers]
-            yield table(("overlap", "rank correlation", "target change"), [cells])
+            yield _compared(found)
 
 
 def _effect(name: str, effect: Effect) -> list[str]:
@@ -91,27 +89,46 @@ def _trace(traced: Traced) -> Iterator[RenderableType]:
 
 def _attributed(found: Attributed) -> Iterator[RenderableType]:
     cells = sorted(found.cells.items(), key=lambda cell: -cell[1].magnitude)[:_STRONGEST_CELLS]
-    rows = (
-        [label, number(cell.value, signed=True), number(cell.magnitude)] for label, cell in cells
+    if len(cells) < len(found.cells):
+        yield indented(plain(f"the {len(cells)} strongest of {counted(len(found.cells), 'unit')}"))
+    yield table(
+        ("unit", "mean", "mean absolute", "rows"),
+        (
+            [
+                label,
+                number(cell.value, signed=True),
+                number(cell.magnitude),
+                str(cell.rows) * any(other.rows < found.rows for _, other in cells),
+            ]
+            for label, cell in cells
+        ),
     )
-    yield table((f"strongest of {counted(len(found.cells), 'unit')}", "mean", "mean size"), rows)
     if found.completeness_error is not None:
         yield indented(plain(f"completeness error: at most {number(found.completeness_error)}"))
 
 
 def _curves(found: CurveResult) -> Iterator[RenderableType]:
-    yield indented(plain(f"baseline {number(found.baseline)}, sizes {number(found.sizes)}"))
+    def column(values: list[float] | None, area: float | None, p_value: float | None) -> list[str]:
+        if values is None:
+            return [""] * (len(sizes) + 2)
+        return [*map(number, values), number(area, signed=True), _optional(p_value)]
+
+    sizes = [f"{size * 100:g}%" if isinstance(size, float) else str(size) for size in found.sizes]
+    columns = [[*sizes, "area", "p"]]
+    for curve in (found.removal, found.retention):
+        columns.append(column(curve.values, curve.area, curve.p_value))
+        columns.append(column(curve.random_values, curve.random_area, None))
+    yield indented(plain(f"baseline {number(found.baseline)}; an area is the mean effect"))
     yield table(
-        ("curve", "values", "area", "random area", "p"),
-        (
-            [
-                name,
-                number(curve.values),
-                *(
-                    number(x) * (x is not None)
-                    for x in (curve.area, curve.random_area, curve.p_value)
-                ),
-            ]
-            for name, curve in (("removal", found.removal), ("retention", found.retention))
-        ),
+        ("top units", "removal", "at random", "retention", "at random"),
+        (row for row in zip(*columns, strict=True) if any(row[1:])),
     )
+
+
+def _compared(found: RankingsCompared) -> RenderableType:
+    cells = [number(found.overlap), number(found.rank_correlation), _optional(found.target_change)]
+    return table(("overlap of the top k", "rank correlation", "absolute target change"), [cells])
+
+
+def _optional(value: float | None) -> str:
+    return "" if value is None else number(value)
