@@ -13,7 +13,7 @@ import pytest
 import npm_lang
 
 CASES = Path(__file__).parent / "cases"
-RUN_FAILURES = {"non-finite-filter"}
+RUN_FAILURES = {"non-finite-filter", "non-finite-ranking", "cannot-fit"}
 
 
 def code_of(case):

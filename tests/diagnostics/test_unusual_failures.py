@@ -81,3 +81,9 @@ def test_evidence_that_cannot_be_read(npml, write, content, code):
     result = npml("audit", script)
     assert result.exit_code == 2
     assert f"error[{code}]" in result.stderr
+
+
+def test_a_method_in_a_causal_claim_draws_a_warning(write):
+    claim = "input necessary_for output[0]\nscope: instance(d)\nprimary: method = gradient"
+    script = write(f'{TRACE}claim c "It matters." {{\n{claim}, min_effect = 1\n}}\n')
+    assert "method-in-causal-claim" in [problem.code for problem in npm_lang.check(script)]

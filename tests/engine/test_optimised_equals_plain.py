@@ -10,7 +10,7 @@ from hypothesis import given, note, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from npm_lang import api
+from npm_lang.api import steps
 from tests.engine.comparison import assert_equals_plain
 from tests.engine.random_nets import Function, attend, random_net
 from tests.engine.random_scripts import Studies, random_data
@@ -28,7 +28,7 @@ def random_case(random, kind):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "study.npm")
         path.write_text(data)
-        model = api._bind(*api._read(path), net, tokenizer).manifest.model
+        model = steps.bind(*steps.read(path), net, tokenizer).manifest.model
     memory = random.choice([2**30, 2**30, 100_000, 20_000, 3_000, 1])
     options = {"model": net, "tokenizer": tokenizer, "memory": memory}
     return data + Studies(random, model).text(), options | {"tolerance": TOLERANCES[dtype]}
