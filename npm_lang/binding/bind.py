@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
@@ -117,9 +118,13 @@ def _labels(module: nn.Module) -> dict[int, str]:
 
 
 def _config(module: nn.Module) -> dict[str, Any]:
-    to_dict = getattr(getattr(module, "config", None), "to_dict", dict)
-    settings = {key: value for key, value in to_dict().items() if key not in _INCIDENTAL}
-    config: dict[str, Any] = orjson.loads(orjson.dumps(settings, str, orjson.OPT_NON_STR_KEYS))
+    given: Any = getattr(module, "config", {})
+    given = given.to_dict() if hasattr(given, "to_dict") else given
+    items = given if isinstance(given, Mapping) else getattr(given, "__dict__", {})
+    settings = {key: value for key, value in items.items() if key not in _INCIDENTAL}
+    # An object's own text may hold its address, which differs from run to run.
+    written = orjson.dumps(settings, lambda value: type(value).__name__, orjson.OPT_NON_STR_KEYS)
+    config: dict[str, Any] = orjson.loads(written)
     return config
 
 

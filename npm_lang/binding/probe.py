@@ -54,8 +54,13 @@ def probe(network: Network, sample: Tensor, other: Tensor, span: Span | None) ->
         for place, (shape, is_integer) in first.shapes.items()
     )
     if sites[-1].shape is None:
-        message = "the model's output has no axis for the rows"
-        raise error("ambiguous-output", message, span, "it must take and return a batch")
+        shapes = (list(next(tensors_in(seen.output))[1].shape) for seen in (first, second))
+        message = (
+            f"the model's output does not follow its rows and tokens: {[1, *sample.shape]} gives"
+            f" {next(shapes)}, and {list(pair.shape)} gives {next(shapes)}"
+        )
+        hint = "return a batch, with all of the input's tokens or none; a target can pick some"
+        raise error("ambiguous-output", message, span, hint)
     flow = Dataflow()
     followed = _follow(network, pair[:1], flow)
     are_apart = _agree(followed, second.output, sites[-1]) and _agree(

@@ -34,7 +34,7 @@ class Sites:
             message = f"the tensor at `{self.label(site)}` does not keep rows and tokens apart"
             raise error("unusable-site", message, term.span, "`npml sites` lists the usable ones")
         if site.is_bypassed:
-            message = f"`{name}` works in place and its result is dropped, so an edit would be lost"
+            message = f"`{name}` works in place, and an edit here would break what relies on that"
             raise error("unusable-site", message, term.span, "use the module before or after it")
         return site
 

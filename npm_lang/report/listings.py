@@ -37,6 +37,8 @@ def outline(found: Outline) -> Iterator[RenderableType]:
             ["not yet in the evidence", f"{found.cost.not_yet_stored:,}"],
         ],
     )
+    if not found.cost.is_complete:
+        yield plain("More runs will follow once the filters, rankings and fits are measured.")
 
 
 def site_list(found: SiteList) -> Iterator[RenderableType]:
