@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import itertools
+import operator
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 from attrs import evolve, frozen
 
 from npm_lang.auditing.readings import Reader
-from npm_lang.auditing.statistics import auroc_by_row
+from npm_lang.auditing.statistics import Interval, auroc_by_row
 from npm_lang.compiler.plan import Configuration
-from npm_lang.compiler.terms import Percentage, Term
+from npm_lang.compiler.terms import Percentage, Term, Type
 from npm_lang.compiler.values import COMPARISONS
 from npm_lang.evidence.records import Array
 from npm_lang.graph.claims import Arm
 
 _THRESHOLDS = ("min_effect", "max_effect", "min_recovered", "min_auroc")
+_ARITHMETIC: dict[str, Callable[..., float]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "negate": operator.neg,
+}
 
 
 @frozen(eq=False, slots=False)
@@ -77,12 +86,11 @@ class Scorer:
 
     @property
     def extremes(self) -> Scorer | None:
-        """Every row that there could be, if the target is 0 or 1."""
-        if self.configuration.evidence != "interventional" or not _is_binary(
-            self.configuration.target
-        ):
+        """The best and worst rows that there could be, if the target is made of comparisons."""
+        bounds = _bounds(self.configuration.target)
+        if self.configuration.evidence != "interventional" or bounds is None:
             return None
-        value, baseline, damaged = np.array(list(itertools.product((0.0, 1.0), repeat=3))).T
+        value, baseline, damaged = np.array(list(itertools.product(bounds, repeat=3))).T
         return evolve(
             self, value=value, baseline=baseline, damaged=None if self.damaged is None else damaged
         )
@@ -98,7 +106,18 @@ class Scorer:
         return written
 
 
-def _is_binary(target: Term) -> bool:
+def _bounds(target: Term) -> Interval | None:
+    """The least and the most of a comparison, or of arithmetic on comparisons and constants."""
+    if target.op in {*COMPARISONS, "and", "or", "not"}:
+        return 0.0, 1.0
+    if target.type is Type.NUMBER and target.is_constant:
+        return float(target.value), float(target.value)
     if target.op == "at":
-        return _is_binary(target.arguments[0])
-    return target.op in {*COMPARISONS, "and", "or", "not"}
+        return _bounds(target.arguments[0])
+    if target.op not in _ARITHMETIC:
+        return None
+    sides = [bounds for side in target.arguments if (bounds := _bounds(side))]
+    if len(sides) < len(target.arguments) or (target.op == "/" and sides[1][0] <= 0 <= sides[1][1]):
+        return None
+    corners = list(itertools.starmap(_ARITHMETIC[target.op], itertools.product(*sides)))
+    return min(corners), max(corners)

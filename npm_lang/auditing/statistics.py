@@ -25,6 +25,19 @@ def cluster_totals(values: Array, clusters: Sequence[str]) -> Array:
     return totals * (len(totals) / len(values))
 
 
+def guarded_intervals(samples: Array, tail: float) -> dict[str, Interval]:
+    """Each bound is taken with one more value, as far past the extreme as that is past the next.
+
+    A small sample seldom holds its share of a long tail, and no resample can make up for that.
+    """
+    if len(samples) < 2:
+        return {}
+    ordered = np.sort(samples)
+    beyond = 2 * ordered[[0, -1]] - ordered[[1, -2]]
+    lower, upper = (intervals(np.append(samples, value), tail) for value in beyond)
+    return {method: (lower[method][0], upper[method][1]) for method in lower}
+
+
 def intervals(samples: Array, tail: float) -> dict[str, Interval]:
     """The t and the bootstrap-t interval of the mean, each missing it by `tail` on either side."""
     from scipy.special import stdtrit  # slow to import, and only populations need it

@@ -101,11 +101,10 @@ class Trials:
         facts["score"] += self._rows(label, score, *limits)
         if population is not None and self._is_usable.all():
             by_side = [_intervals(side - threshold, rows, population) for side in sides]
+            margin = float(score[0] - threshold[rows].mean())
+            least, most = self._unseen_bounds(margin, rows, population)
             for method in by_side[0]:
                 low, high = np.min([found[method] for found in by_side], axis=0).tolist()
-                least, most = self._unseen_bounds(
-                    float((score - threshold[rows].mean())[0]), rows, population
-                )
                 facts["interval"] += self._rows(label, method, min(low, least), max(high, most))
 
     def _unseen_bounds(
@@ -121,9 +120,8 @@ class Trials:
             return margin, margin
         margins = np.array(extremes.sides) - extremes.threshold
         unseen = statistics.unseen_share(len(set(clusters[rows])), population.tail)
-        return margin + unseen * (margins.min() - margin), margin + unseen * (
-            margins.max() - margin
-        )
+        worst, best = margins.min() - margin, margins.max() - margin
+        return margin + unseen * worst, margin + unseen * best
 
     def _add_concentration(self, facts: Facts) -> None:
         scores = np.sort(self.scorer.sides[0])
@@ -180,4 +178,5 @@ def _intervals(
     values: Array, rows: Array, population: Population
 ) -> dict[str, statistics.Interval]:
     clusters = [cluster for cluster, kept in zip(population.clusters, rows, strict=True) if kept]
-    return statistics.intervals(statistics.cluster_totals(values[rows], clusters), population.tail)
+    totals = statistics.cluster_totals(values[rows], clusters)
+    return statistics.guarded_intervals(totals, population.tail)
