@@ -13,15 +13,15 @@ from npm_lang.compiler.plan import Claim, Configuration
 from npm_lang.compiler.terms import Term, Type
 from npm_lang.diagnostics import error
 from npm_lang.evidence.digests import digest
-from npm_lang.evidence.draws import Draws
 from npm_lang.evidence.records import Array
-from npm_lang.graph import attributions, directions
+from npm_lang.graph import attributions, directions, labels
 from npm_lang.graph.bench import Bench
 from npm_lang.graph.controls import random_units
 from npm_lang.graph.departures import departures
 from npm_lang.graph.edits import Line
 from npm_lang.graph.nodes import Expression, Measurement
-from npm_lang.graph.rows import Rows, all_of
+from npm_lang.graph.overlaps import require_independent
+from npm_lang.graph.rows import all_of
 from npm_lang.graph.units import Unit, difference, merged, regions_digest
 
 
@@ -88,8 +88,8 @@ class _Setup:
         self._within: list[Unit] | None = None
         self.arm: Callable[[Sequence[Unit]], Arm]
         if claim.relation == "encodes":
-            labels = directions.labels_of(bench, configuration.target.options["label"])
-            self.arm = lambda units: Arm(self._feature(units), labels=labels)
+            truth = labels.read(bench.rows.table, configuration.target.options["label"])
+            self.arm = lambda units: Arm(self._feature(units), labels=truth)
         elif "method" in settings:
             baseline = bench.measure(bench.targets.scalar(configuration.target))
             attribute = partial(attributions.attribute, bench, settings["method"], statistic="sum")
@@ -102,6 +102,7 @@ class _Setup:
     def line(self, units: Sequence[Unit]) -> Line:
         assert self.replacement is not None
         replaced = units if self._within is None else difference(self._within, units)
+        require_independent(replaced, self._configuration.subject.span)
         return self._bench.edits.line(replaced, self.replacement)
 
     def control(self, control: Term) -> Control:
@@ -112,7 +113,10 @@ class _Setup:
             arms = [self.arm([unit]) for unit in directions.at_random(control, self.subject)]
         elif control.op == "label_permutation":
             own = self.arm(self.subject)
-            arms = [_permuted(own, bench.rows, control.option("seed"), draw) for draw in draws]
+            assert own.labels is not None
+            cluster = self._claim.scope.options.get("cluster")
+            shuffles = labels.permuted(own.labels, bench.rows.table, cluster, control)
+            arms = [evolve(own, labels=shuffled) for shuffled in shuffles]
         else:
             arms = all_of(partial(self._with_random_weights, control.option("seed")), draws)
         return Control(arms, np.full(len(bench.rows), len(arms)), np.full(len(bench.rows), False))
@@ -164,15 +168,6 @@ class _Setup:
         bench = self._bench.workshop.shuffled(seed, draw).bench(self._bench.rows.table)
         setup = _Setup(bench, self._claim, self._configuration)
         return setup.arm(setup.subject)
-
-
-def _permuted(arm: Arm, rows: Rows, seed: int, draw: int) -> Arm:
-    assert arm.labels is not None
-    # By content, so that the order of the file changes nothing.
-    order = np.argsort([row.id for row in rows.table.rows])
-    labels = np.empty_like(arm.labels)
-    labels[order] = arm.labels[order][np.argsort(Draws("labels", seed, draw).shares(len(rows)))]
-    return evolve(arm, labels=labels)
 
 
 def _require_movable(target: Expression, term: Term) -> None:

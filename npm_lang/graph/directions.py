@@ -8,11 +8,11 @@ import numpy as np
 from attrs import evolve
 
 from npm_lang.compiler.terms import Term
-from npm_lang.compiler.values import as_boolean
 from npm_lang.diagnostics import Diagnostic, RunError, error
 from npm_lang.evidence.digests import digest_bytes
 from npm_lang.evidence.draws import Draws
 from npm_lang.evidence.records import Array
+from npm_lang.graph import labels
 from npm_lang.graph.bench import Bench
 from npm_lang.graph.numbers import numbers_of
 from npm_lang.graph.targets import has_token_axis
@@ -29,12 +29,12 @@ def written(bench: Bench, term: Term) -> list[Unit]:
 
 def probed(bench: Bench, term: Term) -> list[Unit]:
     training = bench.on(term.options["on"])
-    unit, labels = _space(training, term), labels_of(training, term.options["label"])
+    unit, truth = _space(training, term), labels.read(training.rows.table, term.options["label"])
     if has_token_axis(unit) or not unit.rows.all():
         message = f"a probe reads one vector per row, and `{unit.label}` has one per token"
         raise error("tensor-target", message, term.arguments[0].span, "pick one, as in `… at last`")
     what = f"probe(each, label: {term.options['label'].text}, penalty: {term.option('penalty')})"
-    fit = partial(_logistic_weights, labels=labels, penalty=term.option("penalty"))
+    fit = partial(_logistic_weights, truth=truth, penalty=term.option("penalty"))
     vector = bench.workshop.require(training.measure_reduced(what, unit, fit))[0]
     if not np.isfinite(vector).all() or not vector.any():
         message = f"no probe fits `{unit.label}`: it is constant, NaN or infinite on these rows"
@@ -63,14 +63,6 @@ def at_random(control: Term, subject: list[Unit]) -> list[Unit]:
     ]
 
 
-def labels_of(bench: Bench, label: Term) -> Array:
-    labels = np.array(bench.rows.table.values(label, as_boolean))
-    if labels.all() or not labels.any():
-        message = f"this label is {'true' if labels[0] else 'false'} in every row"
-        raise error("constant-label", message, label.span, "it takes rows of both kinds")
-    return labels
-
-
 def _space(bench: Bench, term: Term) -> Unit:
     unit, *others = bench.breakpoints.units(term.arguments[0])
     is_uneven = len({region.elements for region in unit.regions}) > 1
@@ -93,14 +85,14 @@ def _along(unit: Unit, vector: Array, identity: str, name: str) -> Unit:
     )
 
 
-def _logistic_weights(activations: Array, labels: Array, penalty: float) -> Array:
+def _logistic_weights(activations: Array, truth: Array, penalty: float) -> Array:
     from scipy.optimize import minimize  # slow to import, and only a run that fits needs it
     from scipy.special import expit
 
-    x = activations.reshape(len(labels), -1).astype(np.float64)
+    x = activations.reshape(len(truth), -1).astype(np.float64)
     x -= x.mean(0)
     # The search is the same problem in units that suit the optimiser.
-    scale, signs = np.sqrt(x.var(0) + penalty), np.where(labels, 1.0, -1.0)
+    scale, signs = np.sqrt(x.var(0) + penalty), np.where(truth, 1.0, -1.0)
     x /= scale
 
     def loss(parameters: Array) -> tuple[float, Array]:
