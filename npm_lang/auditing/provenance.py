@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from npm_lang.compiler.methods import sweeps_behind
 from npm_lang.compiler.plan import Claim, Plan
-from npm_lang.compiler.terms import Type
+from npm_lang.compiler.terms import Term, Type
+from npm_lang.compiler.values import BadValue, as_number
 from npm_lang.data.table import Table
+from npm_lang.data.tables import Tables
+from npm_lang.evidence.digests import digest
 from npm_lang.graph.build import Graph
 from npm_lang.graph.experiments import Sweep
 from npm_lang.graph.nodes import Donor, Measurement
@@ -16,25 +20,46 @@ from npm_lang.graph.units import elements_of, merged
 from npm_lang.rules.program import Row
 
 
-def shared_rows(table: Table, other: Table) -> int:
+def shared_rows(data: Term, other: Term, tables: Tables) -> int:
     """The rows that are in `other` too, or that derive from the same row as one of its own."""
-    inputs = {row.input_id for row in other.rows}
-    origins = {row.origin for row in other.rows} if table.root == other.root else set()
-    return sum(row.input_id in inputs or row.origin in origins for row in table.rows)
+    seen = set[object]().union(*_identities(tables[other], tables))
+    return sum(not seen.isdisjoint(own) for own in _identities(tables[data], tables))
+
+
+def _identities(table: Table, tables: Tables) -> Iterator[set[object]]:
+    """For each row: its input, the input that it derives from, and its place in its source."""
+    root = table.root
+    # One file that is read twice, with two templates, has the same rows both times.
+    source = digest(root.write(lambda part: "" if part is root.options["input"] else None))
+    declared = tables[root].rows
+    for row in table.rows:
+        inputs = (row.input, declared[row.origin].input)
+        yield {*map(_content, inputs), (source, row.origin)}
+
+
+def _content(value: object) -> object:
+    """A file's cells are text, and `1`, `"1"` and `"1.0"` are one input."""
+    if isinstance(value, tuple):
+        return tuple(map(_content, value))
+    with suppress(BadValue):
+        return as_number(value)
+    return value
 
 
 def fitted_on_scope(claim: Claim, plan: Plan, graph: Graph) -> Iterator[Row]:
     terms = [t for c in claim.configurations if c.role == "primary" for t in c.terms]
+    # A fit can also choose the rows, through `where`.
+    terms.append(claim.data)
     sweeps = sweeps_behind(terms, {experiment.name: experiment for experiment in plan.experiments})
     fitted = {(f"the sweep {name}", sweep.data) for name, sweep in sweeps.items()}
-    for term in (*terms, *(term for sweep in sweeps.values() for term in sweep.terms)):
+    for term in (*terms, *(term for s in sweeps.values() for term in (s.data, *s.terms))):
         fitted |= {
             ("a probe" if part.op == "probe" else "a selection", part.options["on"])
             for part in term.walk()
             if part.type is Type.BREAKPOINT and "on" in part.options
         }
     for what, data in sorted(fitted, key=lambda pair: (pair[0], pair[1].text)):
-        if count := shared_rows(graph.tables[claim.data], graph.tables[data]):
+        if count := shared_rows(claim.data, data, graph.tables):
             yield claim.name, what, count
 
 
@@ -47,10 +72,7 @@ def sweeps_of(claim: Claim, plan: Plan, graph: Graph) -> Iterator[Row]:
                 for swept in merged(sweep.units)
                 for own in subject
             )
-            count = is_covered and shared_rows(
-                graph.tables[claim.data], graph.tables[experiment.data]
-            )
-            if count:
+            if is_covered and (count := shared_rows(claim.data, experiment.data, graph.tables)):
                 yield claim.name, experiment.name, count
 
 
