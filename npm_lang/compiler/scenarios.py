@@ -8,8 +8,10 @@ from npm_lang.compiler import blocks, rules
 from npm_lang.compiler.clauses import Translator
 from npm_lang.compiler.expressions import Evaluator, Scope
 from npm_lang.compiler.plan import RuleOrigin, Scenario
-from npm_lang.compiler.terms import constant
-from npm_lang.diagnostics import ScriptError, Span, error
+from npm_lang.compiler.predicates import PUBLIC
+from npm_lang.compiler.problems import Problems
+from npm_lang.compiler.terms import constant, literal
+from npm_lang.diagnostics import ScriptError, Span, error, suggest
 from npm_lang.rules.program import Atom, Clause, Variable
 from npm_lang.syntax import tree
 
@@ -38,7 +40,20 @@ def compile_scenario(
     if not any(isinstance(line, tree.Entry) for line in block.lines):
         message = f"`{name}` checks nothing"
         problems.add("missing-key", message, block.name.span, "add `derives:` or `never:`")
+    _check_subjects(problems, facts, checks)
     return Scenario(name, tuple(facts), tuple(checks))
+
+
+def _check_subjects(
+    problems: Problems, facts: list[Atom], checks: list[tuple[Atom, bool, Span]]
+) -> None:
+    """Nothing is ever derived about a misspelt name, so its `never` could not fail."""
+    named = {value for fact in facts for value in fact.arguments if isinstance(value, str)}
+    for fact, _, span in checks:
+        subject = fact.arguments[0] if fact.predicate in PUBLIC else None
+        if isinstance(subject, str) and subject not in named:
+            message = f"no fact of this scenario names {literal(subject)}"
+            problems.add("unknown-value", message, span, suggest(subject, sorted(named)))
 
 
 def _fact(
