@@ -51,11 +51,7 @@ def exhibits(audit: Audit, claim: Claim, row: int | None) -> Exhibits:
             _add_numbers(found, other, configuration, trials[0], row)
             found.controls.extend(_controls(audit, configuration, trials[0], row))
             found.attributions.extend(_selections(audit, other, configuration, row))
-    for predicate, how in (("about_feature", "its feature"), ("about_label", "its label")):
-        for _, name in audit.database.matching(predicate, (claim.name, None)):
-            concept = audit.report.concepts[str(name)]
-            what = f"{concept.statement} (the claim is about {how})"
-            found.concepts.append(Exhibit(concept.name, concept.status, what))
+    found.concepts.extend(_concepts(audit, claim))
     found.not_evaluated.extend(_omissions(audit.report.claims[claim.name], found))
     for section in (found.measurements, found.attributions):
         section[:] = {(e.what, *e.numbers.items()): e for e in reversed(section)}.values()
@@ -72,6 +68,18 @@ def _related(audit: Audit, claim: Claim) -> list[Claim]:
     ]
 
 
+def _concepts(audit: Audit, claim: Claim) -> Iterator[Exhibit]:
+    for name, concept in audit.report.concepts.items():
+        parts = [
+            part
+            for part in ("feature", "label")
+            if audit.database.matching(f"about_{part}", (claim.name, name))
+        ]
+        if parts:
+            what = f"{concept.statement} (the claim is about its {' and '.join(parts)})"
+            yield Exhibit(name, concept.status, what)
+
+
 def _add_numbers(
     found: Exhibits, claim: Claim, configuration: Configuration, trials: Trials, row: int | None
 ) -> None:
@@ -80,29 +88,36 @@ def _add_numbers(
 
     name, status, scorer = configuration.name, configuration.evidence, trials.scorer
     if claim.relation == "encodes":
-        what = f"the feature against the label of {configuration.target.value}"
+        what = f"the feature against the label of {configuration.target.value}, over all rows"
         found.measurements.append(Exhibit(name, status, what, {"auroc": trials.mean_score}))
         return
     baseline = {"baseline": pick(scorer.baseline)}
     observed = "interventional" if "given" in configuration.settings else "observed"
     found.measurements.append(Exhibit(name, observed, configuration.target.text, baseline))
     means = ("method", "replacement", "corruption")
-    what = next(f"{key} = {text}" for key, text in configuration.written.items() if key in means)
+    written = configuration.written
+    settings = [f"{key} = {written[key]}" for key in (*means, "within", "given") if key in written]
+    # Related claims share their units and rows, but not always their target.
+    what = ", ".join([f"{claim.relation} {configuration.target.text}", *settings])
     if status != "interventional":
-        numbers = {"summed absolute attribution": pick(scorer.value)}
+        numbers = {"absolute sum": pick(scorer.value)}
         found.attributions.append(Exhibit(name, status, what, numbers))
         return
     numbers = {"value": pick(scorer.value), "effect": pick(scorer.value - scorer.start)}
     reference = {} if scorer.damaged is None else {"reference": pick(scorer.damaged)}
-    found.interventions.append(
-        Exhibit(name, status, f"{claim.relation}, {what}", reference | numbers)
-    )
+    found.interventions.append(Exhibit(name, status, what, reference | numbers))
 
 
 def _controls(
     audit: Audit, configuration: Configuration, trials: Trials, row: int | None
 ) -> Iterator[Exhibit]:
-    names = trials.names if row is None or len(trials.names) == 1 else [trials.names[row]]
+    names, extent = trials.names, ""
+    if trials.cases == ["all"]:
+        extent = "" if row is None else ", over all rows"
+    elif row is None:
+        extent = ", mean over rows"
+    else:
+        names = [names[row]]
     for control in configuration.controls:
         ranks = [
             (float(rank_[2]), float(rank_[3]))
@@ -112,7 +127,7 @@ def _controls(
         if ranks:
             as_good, draws = np.mean(ranks, axis=0).tolist()
             numbers = {"draws": draws, "as good": as_good, "alpha": float(control.option("alpha"))}
-            yield Exhibit(configuration.name, configuration.evidence, control.op, numbers)
+            yield Exhibit(configuration.name, configuration.evidence, control.op + extent, numbers)
 
 
 def _selections(

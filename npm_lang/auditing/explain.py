@@ -11,6 +11,7 @@ from npm_lang.auditing.exhibits import Exhibits, exhibits
 from npm_lang.auditing.findings import records_behind
 from npm_lang.auditing.results import ClaimResult
 from npm_lang.compiler.plan import origin_of
+from npm_lang.compiler.predicates import SUPPLIED
 from npm_lang.diagnostics import Span, error, suggest
 from npm_lang.rules.program import Atom, Condition, Constant, Count, Negation, Row, Variable
 from npm_lang.rules.proof import derivation, substitute, text, why_not
@@ -19,7 +20,7 @@ from npm_lang.rules.proof import derivation, substitute, text, why_not
 @frozen
 class Step:
     text: str
-    # The rule that derives it, or a word on why nothing does.
+    # The rule that derives it, what its numbers are, or a word on why nothing derives it.
     reason: str = ""
     span: Span | None = None
     records: list[str] = Factory(list)
@@ -67,6 +68,13 @@ def _filled(condition: Condition, bindings: Mapping[str, Constant]) -> str:
     return text(substitute(condition, bindings)) + count
 
 
+def _legend(predicate: str, row: Row) -> str:
+    """Names the numbers of a supplied fact, where it has several to tell apart."""
+    columns = zip(SUPPLIED[predicate].columns, row, strict=True)
+    names = [name for name, value in columns if not isinstance(value, str)]
+    return " / ".join(names) if len(names) > 1 else ""
+
+
 class _Prover:
     def __init__(self, audit: Audit) -> None:
         self._audit = audit
@@ -81,7 +89,7 @@ class _Prover:
         if step is None:
             records = records_behind(self._audit.base, predicate, row)
             lines = [self._lines[value] for value in row if value in self._lines]
-            return Step(fact, span=lines[-1] if lines else None, records=records)
+            return Step(fact, _legend(predicate, row), lines[-1] if lines else None, records)
         if (predicate, row) in self._shown:
             return Step(fact, "as above")
         self._shown.add((predicate, row))
