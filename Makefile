@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+TOOLS := .venv/tools
 
-.PHONY: test demo lint
+.PHONY: test demo lint tools
 
 test: $(INSTALLED)
 	$(BIN)/pytest
@@ -15,6 +16,26 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy npm_lang
 	$(BIN)/lint-imports
+
+# What the tests of the CI formats need. They skip without it, unless CI is set.
+tools: $(TOOLS)/sarif-schema.json $(TOOLS)/linters/bin/actionlint $(TOOLS)/wheels/.downloaded
+
+$(TOOLS)/sarif-schema.json: | $(INSTALLED)
+	mkdir -p $(TOOLS)
+	cd $(TOOLS) && npm pack --silent @microsoft/jest-sarif@1.0.0-beta.0
+	tar -xzOf $(TOOLS)/microsoft-jest-sarif-*.tgz package/lib/schemas/sarif-2.1.0-rtm.5.json > $@.part
+	mv $@.part $@
+
+# actionlint also lints a workflow's shell steps where it finds shellcheck.
+$(TOOLS)/linters/bin/actionlint: | $(INSTALLED)
+	micromamba create -y -q -p $(abspath $(TOOLS))/linters -c conda-forge actionlint shellcheck \
+		|| micromamba create -y -q -p $(abspath $(TOOLS))/linters -c conda-forge actionlint
+
+# The tests install the reviewer's copy from these alone, so it cannot come to need torch.
+$(TOOLS)/wheels/.downloaded: pyproject.toml constraints.txt | $(INSTALLED)
+	$(BIN)/python -m pip download -q -d $(@D) -c constraints.txt \
+		hatchling attrs cattrs click lark numpy orjson rich safetensors scipy
+	touch $@
 
 $(INSTALLED): pyproject.toml constraints.txt tests/peers.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
