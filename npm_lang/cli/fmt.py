@@ -10,6 +10,7 @@ import click
 
 from npm_lang.cli import options, output
 from npm_lang.diagnostics import NpmError, counted, error
+from npm_lang.report.text import printable
 from npm_lang.syntax.parser import read_source
 
 _WOULD_CHANGE = 1
@@ -33,7 +34,7 @@ def fmt(paths: tuple[Path, ...], check: bool) -> None:
         for script in scripts:
             try:
                 if _reformat(script, write=not check):
-                    click.echo(f"{verb} {click.format_filename(script)}")
+                    click.echo(f"{verb} {printable(script)}")
                     changed += 1
             except NpmError as failure:
                 output.print_diagnostics(failure.diagnostics)

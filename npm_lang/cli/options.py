@@ -11,6 +11,7 @@ import click
 
 from npm_lang.api import DEFAULT_MEMORY
 from npm_lang.api.comparing import scripts_under
+from npm_lang.cli import ci_output
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -29,12 +30,11 @@ evidence_folders = click.option(
     multiple=True,
     help="An evidence folder; repeat it to audit several together.  [default: NAME.evidence]",
 )
-output_format = click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    show_default=True,
+output_format, ci_format = (
+    click.option(
+        "--format", "output_format", type=click.Choice(names), default="text", show_default=True
+    )
+    for names in (["text", "json"], ["text", "json", *ci_output.FORMATS])
 )
 
 

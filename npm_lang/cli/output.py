@@ -7,11 +7,13 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import click
 
 from npm_lang.api import Progress
+from npm_lang.cli import ci_output
 from npm_lang.diagnostics import Diagnostic, NpmError, RunError
 from npm_lang.report import as_json, diagnostics
 
@@ -31,11 +33,17 @@ def status_of(failure: NpmError) -> int:
 
 
 @contextmanager
-def exiting_on_errors(output_format: str) -> Iterator[None]:
+def exiting_on_errors(output_format: str, script: Path | None = None) -> Iterator[None]:
+    """`script` is where an error with no place of its own is shown in CI."""
     try:
         yield
     except NpmError as failure:
-        print_diagnostics(failure.diagnostics)
+        if output_format in ci_output.FORMATS:
+            from npm_lang.report.ci.locating import of_diagnostics
+
+            ci_output.print_results(of_diagnostics(failure.diagnostics, script), output_format)
+        else:
+            print_diagnostics(failure.diagnostics)
         if output_format == "json":
             click.echo(as_json.render({"diagnostics": failure.diagnostics}))
         sys.exit(status_of(failure))
@@ -75,12 +83,17 @@ def print_result(
         print_parts(render(result))
 
 
-def finish_with(report: Report, output_format: str, required: tuple[str, ...] = ()) -> None:
+def finish_with(report: Report, output_format: str, required: tuple[str, ...] = ()) -> NoReturn:
+    from npm_lang.report.ci.locating import of_report
     from npm_lang.report.summary import summary
 
-    print_diagnostics(report.warnings)
-    print_result(report, summary, output_format)
-    print_diagnostics(unmet := report.unmet(required))
+    unmet = report.unmet(required)
+    if output_format in ci_output.FORMATS:
+        ci_output.print_results(of_report(report, unmet), output_format)
+    else:
+        print_diagnostics(report.warnings)
+        print_result(report, summary, output_format)
+        print_diagnostics(unmet)
     sys.exit(0 if report.passed and not unmet else EXPECTATION_FAILED)
 
 

@@ -12,7 +12,7 @@ from npm_lang.cli import options, output
 @click.command()
 @options.script
 @options.evidence
-@options.output_format
+@options.ci_format
 @options.engine
 def run(script: Path, evidence: Path | None, output_format: str, **engine: Any) -> None:
     """Measure what the evidence lacks, store it, and audit the script.
@@ -20,6 +20,6 @@ def run(script: Path, evidence: Path | None, output_format: str, **engine: Any) 
     \b
     npml run study.npm --format json
     """
-    with output.exiting_on_errors(output_format), output.progress_bar() as progress:
+    with output.exiting_on_errors(output_format, script), output.progress_bar() as progress:
         report = api.run(script, evidence=evidence, progress=progress, **engine)
     output.finish_with(report, output_format)

@@ -7,7 +7,7 @@ from typing import Literal
 import click
 
 from npm_lang import api
-from npm_lang.cli import options, output
+from npm_lang.cli import ci_output, options, output
 from npm_lang.report import as_json
 
 
@@ -20,7 +20,7 @@ from npm_lang.report import as_json
 @click.option("--replay", is_flag=True, help="Measure a sample of the cells again, on the model.")
 @click.option("--all", "replays_all", is_flag=True, help="With --replay, measure every cell.")
 @click.option("--device", help="With --replay, a torch device.  [default: cpu]")
-@options.output_format
+@options.ci_format
 def verify(
     paths: tuple[Path, ...],
     evidence: Path | None,
@@ -36,18 +36,22 @@ def verify(
     npml verify . --against main
     npml verify study.npm --replay
     """
+    from npm_lang.report.ci.locating import of_verifications
     from npm_lang.report.review import verified
 
     if replays_all and not replay:
         raise click.UsageError("--all goes with --replay")
     depth: Literal["sample", "all"] | None = "all" if replays_all else "sample" if replay else None
-    with output.exiting_on_errors(output_format):
-        results = [
-            api.verify(script, evidence=evidence, against=against, replay=depth, device=device)
-            for script in options.scripts_in(paths)
-        ]
+    results = []
+    for script in options.scripts_in(paths):
+        with output.exiting_on_errors(output_format, script):
+            results.append(
+                api.verify(script, evidence=evidence, against=against, replay=depth, device=device)
+            )
     passed = all(result.passed for result in results)
-    if output_format == "json":
+    if output_format in ci_output.FORMATS:
+        ci_output.print_results(of_verifications(results), output_format)
+    elif output_format == "json":
         click.echo(as_json.render({"passed": passed, "scripts": results}))
     else:
         output.print_diagnostics(dict.fromkeys(f for result in results for f in result.failures))

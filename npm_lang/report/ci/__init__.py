@@ -1,0 +1,1 @@
+"""The formats that CI reads. Each is a function of one list of located results."""
