@@ -1,6 +1,6 @@
 """Neural Path Machine: state claims about a neural network, and test them."""
 
-from npm_lang.api import audit, check, diff, plan, register, run, sites, verify, why
+from npm_lang.api import audit, check, diff, init, plan, register, run, sites, verify, why
 from npm_lang.diagnostics import Diagnostic, NpmError, RunError, ScriptError
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "audit",
     "check",
     "diff",
+    "init",
     "plan",
     "register",
     "run",

@@ -5,6 +5,7 @@ by `run`, `sites`, `register`, `plan(bind=True)` and `verify(replay=…)`.
 """
 
 from npm_lang.api.comparing import diff
+from npm_lang.api.initialising import init
 from npm_lang.api.registering import register
 from npm_lang.api.steps import DEFAULT_MEMORY, Progress
 from npm_lang.api.studying import audit, check, plan, run, sites, why
@@ -16,6 +17,7 @@ __all__ = [
     "audit",
     "check",
     "diff",
+    "init",
     "plan",
     "register",
     "run",

@@ -7,7 +7,20 @@ import sys
 
 import click
 
-from npm_lang.cli import audit, check, diff, fmt, plan, register, run, sites, test, verify, why
+from npm_lang.cli import (
+    audit,
+    check,
+    diff,
+    fmt,
+    init,
+    plan,
+    register,
+    run,
+    sites,
+    test,
+    verify,
+    why,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -27,5 +40,5 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-for verb in (audit, check, diff, fmt, plan, register, run, sites, test, verify, why):
+for verb in (audit, check, diff, fmt, init, plan, register, run, sites, test, verify, why):
     main.add_command(getattr(verb, verb.__name__.rpartition(".")[2]))
