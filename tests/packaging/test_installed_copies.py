@@ -1,41 +1,19 @@
-"""An installed copy, with no checkout to fall back on, has its grammar and library."""
+"""An installed copy, with no checkout to fall back on, has its grammar, library and templates."""
 
 import json
 import os
-import shutil
-import subprocess
 import sys
 import sysconfig
 from pathlib import Path
 
 import pytest
 
-CHECKOUT = Path(__file__).parents[2]
-
-
-def call(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+from tests.packaging.checkouts import CHECKOUT, call, committed_copy
 
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    """The files that git does not ignore, committed to a new repository."""
-    if not (CHECKOUT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    folder = tmp_path_factory.mktemp("repository")
-    listed = call(
-        "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=CHECKOUT
-    )
-    for name in filter(None, listed.split("\0")):
-        if os.path.lexists(CHECKOUT / name):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(CHECKOUT / name, folder / name, follow_symlinks=False)
-    author = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
-    for command in (["init"], ["add", "."], [*author, "commit", "--no-gpg-sign", "-m", "Copy"]):
-        call("git", *command, cwd=folder)
-    return folder
+    return committed_copy(tmp_path_factory.mktemp("repository"))
 
 
 def wheel_from_sdist(repository, scratch):
@@ -71,3 +49,8 @@ def test_an_installed_copy_runs_a_spec(source, repository, tmp_path):
     claims = json.loads(output)["claims"]
     assert claims["p_necessary"]["standing"] == "contradicted"
     assert claims["both_necessary"]["standing"] == "unsupported"
+
+    call(*python, target / "bin" / "npml", "init", "fresh", **outside)
+    call(*python, target / "bin" / "npml", "check", "fresh", **outside)
+    workflow = (tmp_path / "fresh/.github/workflows/npml.yml").read_text(encoding="utf-8")
+    assert "NPML_SOURCE: ${{ vars.NPML_SOURCE }}" in workflow
