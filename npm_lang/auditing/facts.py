@@ -14,6 +14,7 @@ from npm_lang.auditing.exclusions import exclusions, narrower_evidence
 from npm_lang.auditing.readings import Missing, Reader
 from npm_lang.auditing.trials import Facts, Population, Trials, cases_of
 from npm_lang.compiler.plan import Claim, Configuration, Plan
+from npm_lang.compiler.terms import Type
 from npm_lang.compiler.values import as_text
 from npm_lang.data.table import Table
 from npm_lang.data.tables import Tables, awaits_model
@@ -118,6 +119,9 @@ class FactBase:
     def _add_configuration(self, claim: Claim, configuration: Configuration) -> None:
         facts, name = self.facts, configuration.name
         facts["configuration"].append((claim.name, name, configuration.role))
+        parts = configuration.target.walk(enter=lambda part: part.type is Type.TARGET)
+        if any(part.type is Type.BREAKPOINT for part in parts):
+            facts["inner_target"].append((name,))
         facts["evidence"].append((name, configuration.evidence))
         facts["setting"] += [(name, axis, term.text) for axis, term in configuration.axes.items()]
         facts["control"] += [(name, term.text, term.op) for term in configuration.controls]

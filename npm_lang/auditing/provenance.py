@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 from npm_lang.compiler.methods import sweeps_behind
 from npm_lang.compiler.plan import Claim, Plan
 from npm_lang.compiler.terms import Term, Type
-from npm_lang.compiler.values import BadValue, as_number
+from npm_lang.compiler.values import with_numbers
 from npm_lang.data.table import Table
 from npm_lang.data.tables import Tables
 from npm_lang.evidence.digests import digest
@@ -34,16 +33,7 @@ def _identities(table: Table, tables: Tables) -> Iterator[set[object]]:
     declared = tables[root].rows
     for row in table.rows:
         inputs = (row.input, declared[row.origin].input)
-        yield {*map(_content, inputs), (source, row.origin)}
-
-
-def _content(value: object) -> object:
-    """A file's cells are text, and `1`, `"1"` and `"1.0"` are one input."""
-    if isinstance(value, tuple):
-        return tuple(map(_content, value))
-    with suppress(BadValue):
-        return as_number(value)
-    return value
+        yield {*map(with_numbers, inputs), (source, row.origin)}
 
 
 def fitted_on_scope(claim: Claim, plan: Plan, graph: Graph) -> Iterator[Row]:

@@ -75,6 +75,7 @@ SUPPLIED = _declare(
         "replacement(Config, ReplacementKind)": 'The replacement\'s name, such as `"mean"`.',
         "control(Config, Control, ControlKind)": "A declared control, and its name.",
         "evidence(Config, Evidence)": "The status of the evidence that it produces.",
+        "inner_target(Config)": "Its target reads an activation, not only the output.",
         "axes(Config, Other, Names)": "The settings in which two primaries differ.",
         "trial(Claim, Config, Case, Trial)": (
             "One reading of the evidence for a case. Records that disagree give several."

@@ -51,6 +51,16 @@ def as_number(value: Any) -> int | float:
     )
 
 
+def with_numbers(value: Any) -> Any:
+    """Text that spells a number becomes it, in lists too: `1`, `"1"` and `"1.0"` come out equal."""
+    if isinstance(value, tuple):
+        return tuple(map(with_numbers, value))
+    try:
+        return as_number(value)
+    except BadValue:
+        return value
+
+
 def as_integer(value: Any) -> int:
     if (number := as_number(value)) != int(number):
         raise BadValue(f"{literal(value)} is not a whole number", "use a whole number")

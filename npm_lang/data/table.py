@@ -9,7 +9,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from npm_lang.compiler.terms import Term, Type, literal
-from npm_lang.compiler.values import BadValue, as_text, evaluate
+from npm_lang.compiler.values import BadValue, as_text, evaluate, with_numbers
 from npm_lang.diagnostics import Diagnostic, ScriptError, error, quoted, suggest
 from npm_lang.evidence.digests import digest
 
@@ -34,7 +34,9 @@ class Row:
 
     @cached_property
     def input_id(self) -> str:
-        return digest(literal(self.input))
+        # A lone text may be a prompt, whose spelling matters.
+        is_list = isinstance(self.input, tuple)
+        return digest(literal(with_numbers(self.input) if is_list else self.input))
 
     def __str__(self) -> str:
         return f"row {self.origin}" + (f" ({self.place})" if self.place else "")

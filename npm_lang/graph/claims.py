@@ -148,7 +148,17 @@ class _Setup:
         return measurement
 
     def _random_units(self, control: Term) -> Control:
-        bench, replacement = self._bench, self.replacement
+        bench, replacement, settings = self._bench, self.replacement, self._configuration.settings
+        if "corruption" in settings:
+            # A restored unit moves by as much as the corruption moved it.
+            edits = [
+                e
+                for key in ("given", "corruption")
+                if key in settings
+                for e in settings[key].arguments
+            ]
+            under = {"under": Term("edits", Type.EDITS, tuple(edits))}
+            replacement = Term("original", Type.REPLACEMENT, options=under, span=control.span)
 
         def magnitudes(units: list[Unit]) -> Array:
             assert replacement is not None

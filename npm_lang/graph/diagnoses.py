@@ -13,6 +13,7 @@ from npm_lang.graph.attributions import attribute, completeness
 from npm_lang.graph.bench import Bench
 from npm_lang.graph.donors import matching_rows
 from npm_lang.graph.nodes import Measurement
+from npm_lang.graph.overlaps import require_independent
 from npm_lang.graph.rankings import Ranking, rank
 from npm_lang.graph.rows import all_of
 from npm_lang.graph.units import Unit
@@ -72,6 +73,7 @@ def lower_curve(bench: Bench, experiment: Experiment) -> Curves:
     def point(order: Ranking, size: float, kind: str) -> Measurement:
         chosen = order.chosen(size)
         units = order.selected(chosen if kind == "removal" else order.is_present & ~chosen)
+        require_independent(units, keys["of"].span)
         line = bench.edits.line(units, keys["replacement"])
         return bench.measure_variant(target, (), line, is_subject=order is ranking)
 

@@ -79,7 +79,7 @@ def _along(unit: Unit, vector: Array, identity: str, name: str) -> Unit:
     return evolve(
         unit,
         regions=tuple(evolve(region, direction=direction) for region in unit.regions),
-        label=f"{name}({unit.label})",
+        label=f"{name}({unit.label}, #{identity[:6]})",
         kind=(*unit.kind, "direction"),
         direction=direction,
     )

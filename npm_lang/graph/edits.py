@@ -17,6 +17,7 @@ from npm_lang.graph import donors
 from npm_lang.graph.breakpoints import Breakpoints
 from npm_lang.graph.nodes import Deletion, Donor, Edit, Fill, Lookup, Mean, Run, Value
 from npm_lang.graph.numbers import numbers_of
+from npm_lang.graph.overlaps import require_independent
 from npm_lang.graph.rows import NotYet, Rows, either
 from npm_lang.graph.units import Region, Unit, merged, regions_digest
 
@@ -54,10 +55,12 @@ class Edits:
         self._values: dict[tuple[object, ...], Sequence[Value]] = {}
 
     def lines(self, edits: Sequence[Term]) -> tuple[Line, ...]:
-        return tuple(
-            self.line(self._breakpoints.units(edit.arguments[0]), edit.arguments[1])
-            for edit in edits
-        )
+        lines = []
+        for place, replacement in (edit.arguments for edit in edits):
+            units = self._breakpoints.units(place)
+            require_independent(units, place.span)
+            lines.append(self.line(units, replacement))
+        return tuple(lines)
 
     def line(self, units: Sequence[Unit], term: Term) -> Line:
         if term not in self._replacements:

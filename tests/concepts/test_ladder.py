@@ -89,3 +89,10 @@ def test_a_path_that_another_edit_opens_is_no_use(run):
     report = run(unused_feature("y", given).replace("[3, 1, 1, 0]", "[3, 0, 0, 0]"))
     assert {result.standing for result in report.claims.values()} == {"supported"}
     assert report.concepts["k"].status == "proposed_concept"
+
+
+@pytest.mark.parametrize("site", ["h", "late"])
+def test_moving_an_activation_is_no_use(run, site):
+    report = run(unused_feature(f'activation(neuron(module("{site}"), 3))'))
+    assert {result.standing for result in report.claims.values()} == {"supported"}
+    assert report.concepts["k"].status == "proposed_concept"

@@ -145,3 +145,18 @@ def test_derived_rows_stay_paired_through_filters(run):
 
 def test_a_column_may_be_named_like_an_argument(inputs):
     assert inputs("data d = rows(draws: [3], seed: [4], input: row.draws + row.seed)") == [7]
+
+
+def test_one_input_spelled_in_two_ways_is_no_donor_for_itself(write, run):
+    write("a,b\n1,2\n1.0,2.00\n", "twins.csv")
+    with pytest.raises(npm_lang.ScriptError, match="but itself"):
+        run(
+            """
+            model m = linear([[1, 1]])
+            data d = table("twins.csv", input: [row.a, row.b])
+            intervene i on d {
+              input <- resample(from: d, draws: 1, seed: 0)
+              evaluate: output[0]
+            }
+            """
+        )
