@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from npm_lang.api.steps import AnyPath
-from npm_lang.diagnostics import error
+from npm_lang.diagnostics import ScriptError, counted, error
 
 if TYPE_CHECKING:
     from npm_lang.api.reviewing import Study
+    from npm_lang.registration.changes import Change
     from npm_lang.registration.outcomes import Diff, Difference
 
 
@@ -23,14 +24,24 @@ def diff(old: AnyPath, new: AnyPath, paths: Sequence[AnyPath] = ()) -> Diff:
     `paths` narrows the comparison to some scripts or folders.
     """
     from npm_lang.api.reviewing import Study
-    from npm_lang.registration.outcomes import Diff
+    from npm_lang.registration.changes import Change
+    from npm_lang.registration.outcomes import Diff, Difference
 
     with ExitStack() as scratch:
         at_hand = next((Path(side) for side in (new, old) if Path(side).exists()), Path())
         roots = [_located(str(side), at_hand, scratch) for side in (old, new)]
         found: list[Difference] = []
         for name, pair in _pairs(roots, at_hand, [Path(path).resolve() for path in paths]):
-            before, after = (Study.open(path, None) if path.is_file() else None for path in pair)
+            after = Study.open(pair[1], None) if pair[1].is_file() else None
+            try:
+                before = Study.open(pair[0], None) if pair[0].is_file() else None
+            except ScriptError as failure:
+                # Or a change that mends a script could not be reviewed.
+                if Path(old).is_file():
+                    raise
+                text = f"the old version cannot be read: {failure.diagnostics[0].message}"
+                found.append(Difference(name, "", [Change(text, "unclear")]))
+                before = None
             found += _differences(name, before, after, is_at_hand=Path(new).exists())
         return Diff(found)
 
@@ -47,9 +58,14 @@ def scripts_under(folder: Path) -> list[Path]:
 def _located(side: str, at_hand: Path, scratch: ExitStack) -> Path:
     from npm_lang.registration.git import Repository
 
-    if Path(side).exists():
-        return Path(side)
     revision, has_path, path = side.partition(":")
+    if Path(side).exists():
+        # A branch could add a folder called `main`, and be compared with that.
+        if _is_revision(revision):
+            message = f"`{side}` is both a path and a revision"
+            hint = f"write `./{side}` for the path, or the commit's hash"
+            raise error("ambiguous-side", message, None, hint)
+        return Path(side)
     repository = Repository(at_hand if at_hand.is_dir() else at_hand.parent)
     folder = Path(scratch.enter_context(TemporaryDirectory()))
     tree = repository.export(repository.commit(revision), folder)
@@ -64,6 +80,14 @@ def _located(side: str, at_hand: Path, scratch: ExitStack) -> Path:
     ):
         raise error("missing-file", f"`{revision}` has no {path}", None, "check the spelling")
     return tree / named.relative_to(repository.root)
+
+
+def _is_revision(name: str) -> bool:
+    from npm_lang.registration.git import Repository
+
+    with suppress(ScriptError):
+        return Repository(Path()).has(name)
+    return False
 
 
 def _pairs(
@@ -90,13 +114,12 @@ def _pairs(
 def _differences(
     script: str, before: Study | None, after: Study | None, *, is_at_hand: bool
 ) -> Iterator[Difference]:
-    from npm_lang.registration.changes import Change, claim_changes, context_changes, lock_changes
+    from npm_lang.registration.changes import Change
+    from npm_lang.registration.claim_changes import claim_changes
     from npm_lang.registration.outcomes import Difference
 
-    if before and after and (before.plan.studies or after.plan.studies):
-        shared = [*context_changes(before.history.context, after.history.context)]
-        shared += lock_changes(before.history.entries, after.history.entries)
-        yield from [Difference(script, "", shared)] if shared else []
+    if shared := list(_shared_changes(before, after)):
+        yield Difference(script, "", shared)
     old, new = (side.history.everything() if side else {} for side in (before, after))
     standings = [_standings(side) for side in (before, after)]
     spans = (
@@ -109,13 +132,34 @@ def _differences(
             changes = claim_changes(old[name], new[name])
         else:
             is_claim = bool((old | new)[name].roles)
-            removed = Change("removed", "weakening" if is_claim else "neutral")
+            # Without a sweep, nothing says that a claim's units were explored on its rows.
+            is_sweep = (old | new)[name].heading.get("kind") == "sweep"
+            removed = Change("removed", "weakening" if is_claim or is_sweep else "neutral")
             changes = [Change("added", "neutral") if name in new else removed]
         pair = (standings[0].get(name), standings[1].get(name))
         if changes or pair[0] != pair[1]:
             yield Difference(
                 script, name, changes, pair if pair[0] != pair[1] else None, spans.get(name)
             )
+
+
+def _shared_changes(before: Study | None, after: Study | None) -> Iterator[Change]:
+    from npm_lang.registration.changes import Change
+    from npm_lang.registration.shared_changes import context_changes, lock_changes
+
+    yield from lock_changes(*(side.history.entries if side else () for side in (before, after)))
+    if before is None or after is None:
+        return
+    if before.plan.studies or after.plan.studies:
+        yield from context_changes(before.history.context, after.history.context)
+    old, new = before.history.families, after.history.families
+    if shrunken := [name for name in old if new.get(name, old[name]) < old[name]]:
+        sizes = f"{old[shrunken[0]]} → {new[shrunken[0]]}"
+        yield Change(f"population claims that share the confidence: {sizes}", "weakening")
+    # Two scripts side by side have an evidence folder each.
+    is_same_script = before.plan.source.path.name == after.plan.source.path.name
+    if is_same_script and (gone := before.store.records.keys() - after.store.records.keys()):
+        yield Change(f"{counted(len(gone), 'record')} removed", "weakening")
 
 
 def _standings(study: Study | None) -> dict[str, str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from npm_lang.api import steps
+from npm_lang.diagnostics import error
 
 if TYPE_CHECKING:
     from torch import nn
@@ -24,7 +25,7 @@ def register(
     """Appends the script's new claims to its lock. It measures nothing.
 
     A claim that changed needs a reason in `amend`. So does one that left the script, which is
-    thereby withdrawn.
+    thereby withdrawn. `model` is for a script that declares none.
     """
     from npm_lang.api.reviewing import Study
     from npm_lang.binding.huggingface import hub_revision
@@ -34,17 +35,20 @@ def register(
 
     study = Study.open(path, evidence)
     history, lock = study.history, lock_path(Path(path))
+    declared = study.plan.model
+    is_hub = declared is not None and declared.op == "huggingface"
+    if declared is not None and (model is not None or (is_hub and tokenizer is not None)):
+        message = "a lock would name the script's model, and pin the one passed in from Python"
+        hint = "register the script's own model, or remove its `model` line"
+        raise error("stand-in-model", message, declared.span, hint)
     model_digest = revision = ""
     if study.plan.claims:
         bound = steps.bind(study.plan, study.tables, model, tokenizer)
         # A plan that cannot run would need an amendment before it could.
         Graph(study.plan, bound.manifest, study.tables, study.store)
         model_digest = bound.manifest.model.digest
-        if model is None and study.plan.model and study.plan.model.op == "huggingface":
-            revision = hub_revision(study.plan.model)
-    entry = history.next_entry(
-        model_digest, revision, amend, after_evidence=bool(study.store.records)
-    )
+        revision = hub_revision(declared) if declared and is_hub else ""
+    entry = history.next_entry(model_digest, revision, amend, study.store)
     if entry is None:
         return Registered(lock, [], {}, [])
     append_entry(lock, entry)

@@ -45,7 +45,7 @@ class _Overlay(Store):
         stored = super().readings(key, cell)
         if (record := self.fresh.get((key, cell))) is None:
             return stored
-        return [evolve(reading, cell=record.cells[cell]) for reading in stored]
+        return [Reading(reading.record_id, record, record.cells[cell]) for reading in stored]
 
 
 def replay_on(
@@ -61,7 +61,11 @@ def replay_on(
         return
     # From the fresh manifest, so that an altered one cannot choose what is compared.
     graph = Graph(study.plan, bound.manifest, study.tables, study.store)
-    cells = {(m.key, m.cell): m for m in graph.measurements}
+    # Claims that are registered and not yet run have nothing to compare.
+    cells = _stored_cells(graph, study.store)
+    if not _stored_cells(audited.graph, study.store).keys() <= cells.keys():
+        message = "the stored manifest asks for other measurements than the model's own does"
+        result.failures.append(Diagnostic("replay-differs", message, None, _HINT))
     chosen = list(cells.values()) if is_whole else _sample(graph, cells)
     overlay = _Overlay(study.store)
     try:
@@ -93,9 +97,16 @@ def replay_on(
         )
 
 
+def _stored_cells(graph: Graph, store: Store) -> dict[tuple[Key, str], Measurement]:
+    return {(m.key, m.cell): m for m in graph.measurements if store.readings(m.key, m.cell)}
+
+
 def _sample(graph: Graph, cells: dict[tuple[Key, str], Measurement]) -> list[Measurement]:
     arms = (test.arm for test in graph.tests.values())
     core = {(m.key, m.cell) for a in arms for m in (a.value, a.baseline, a.damaged) if m}
+    # What chooses rows or units decides as much, though a sweep has too many cells to take whole.
+    choosing = (m for found in graph.prerequisites.values() for m in found)
+    core |= {(m.key, m.cell) for m in choosing if m.status != "interventional" or not m.cell}
     others = [place for place in cells if place not in core]
     count = min(len(others), max(_LEAST_SAMPLED, math.ceil(_SAMPLED_SHARE * len(others))))
     # Unseeded, so that an author cannot know which cells will be looked at.
@@ -105,8 +116,6 @@ def _sample(graph: Graph, cells: dict[tuple[Key, str], Measurement]) -> list[Mea
 
 def _faults(store: Store, fresh: Record, cell: str) -> Iterator[str]:
     readings, found = store.readings(fresh.key, cell), fresh.cells[cell]
-    if not readings:
-        yield "it is not in the evidence"
     scale = max(
         np.abs(np.nan_to_num(c.values, posinf=0, neginf=0)).max() for c in fresh.cells.values()
     )
@@ -115,6 +124,10 @@ def _faults(store: Store, fresh: Record, cell: str) -> Iterator[str]:
         if stored.shape != found.values.shape:
             yield f"{name} has another shape"
             continue
+        if rows := set(reading.cell.unchanged) ^ set(found.unchanged):
+            yield f"in row {min(rows)}, {name} is wrong about whether the edit changed anything"
+        if fresh.noise and not reading.record.noise:
+            yield f"{name} has no numeric noise, and the model gives {fresh.noise:.3g}"
         tolerance = _TOLERANCE * scale + 2 * fresh.noise
         is_close = np.isclose(stored, found.values, rtol=0, atol=tolerance, equal_nan=True)
         if not is_close.all():

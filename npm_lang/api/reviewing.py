@@ -19,10 +19,12 @@ from npm_lang.evidence.lock import lock_path, read_lock
 from npm_lang.evidence.store import Store
 from npm_lang.graph.build import Graph
 from npm_lang.registration.canonical import REBUILT_NAME, rebuilt_script
-from npm_lang.registration.changes import Change, claim_changes, context_changes
+from npm_lang.registration.changes import Change
+from npm_lang.registration.claim_changes import claim_changes
 from npm_lang.registration.git import Repository
 from npm_lang.registration.history import History, Version
 from npm_lang.registration.own_rules import library
+from npm_lang.registration.shared_changes import entry_changes
 
 
 @frozen
@@ -43,7 +45,13 @@ class Study:
 
     def stored_graph(self) -> Graph | None:
         manifest = self.store.manifest(self.history.context.model_files)
-        return Graph(self.plan, manifest, self.tables, self.store) if manifest else None
+        if manifest is None or self.history.is_superseded(manifest.model.digest):
+            return None
+        graph = Graph(self.plan, manifest, self.tables, self.store)
+        for measurement in graph.measurements:
+            rows = 1 if measurement.reduce else len(measurement.runs[0].rows)
+            self.store.check_rows(measurement.key, measurement.cell, rows)
+        return graph
 
     def audit(self, graph: Graph | None) -> Audit:
         return audit(self.plan, self.tables, graph, self.store, self.history)
@@ -85,17 +93,26 @@ class Study:
             entry, claim, changes = version.entry, version.claim, list[Change]()
             if claim is not None and earlier is not None and earlier.claim is not None:
                 changes = claim_changes(earlier.claim, claim)
-                changes += context_changes(earlier.entry.context, entry.context)
+                changes += entry_changes(earlier.entry, entry)
             is_current = version is self.history.versions[name][-1] and name in report.claims
             if is_current and not self.history.changes(
                 name, report.model.digest if report.model else None
             ):
                 standing: str | None = report.claims[name].standing
             else:
-                standing = self._standing_of(name, version)
+                standing = self._standing_of(name, version) or self._as_reported(name, version)
             action = "withdrawn" if claim is None else "amended" if earlier else "registered"
             yield ClaimVersion(version.number, action, entry.date, entry.reason, changes, standing)
             earlier = version
+
+    def _as_reported(self, name: str, version: Version) -> str | None:
+        for later in self.history.versions[name]:
+            if later.number > version.number:
+                return later.entry.earlier_standings.get(name)
+        report = self.store.report()
+        stored = report.claims.get(name) if report else None
+        is_about_it = stored and stored.digest == version.entry.claim_digests.get(name)
+        return stored.standing if stored and is_about_it else None
 
     def _standing_of(self, name: str, version: Version) -> str | None:
         """None if its data, files or model are no longer at hand."""
@@ -111,7 +128,8 @@ class Study:
             is_same_model = (
                 graph is None or graph.manifest.model.digest == version.entry.model_digest
             )
-            if history.claims[REBUILT_NAME] == version.claim and is_same_model:
+            is_same_map = list(history.context.architectures) == list(context.architectures)
+            if history.claims[REBUILT_NAME] == version.claim and is_same_model and is_same_map:
                 found = audit(plan, tables, graph, self.store, history, is_locked=False)
                 return found.report.claims[REBUILT_NAME].standing
         return None

@@ -126,7 +126,10 @@ def _absent(name: str, history: History, base: FactBase, database: Database) -> 
     headings = [version.claim.heading for version in history.versions[name] if version.claim]
     statement = headings[-1].get("statement", "")[1:-1] if headings else ""
     ((_, standing),) = database.matching("standing", (name, None))
-    return AbsentClaim(name, statement, str(standing), findings_of(name, None, base, database))
+    # From the fact, because a script's own rule can derive a finding of any code.
+    is_withdrawn = bool(database.matching("withdrawn", (name, None)))
+    findings = findings_of(name, None, base, database)
+    return AbsentClaim(name, statement, str(standing), findings, is_withdrawn)
 
 
 def check_expectations(plan: Plan, graph: Graph) -> None:

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from npm_lang.auditing.audit import Audit
 from npm_lang.auditing.results import ConfigurationResult
 from npm_lang.compiler.plan import Claim
-from npm_lang.evidence.codec import to_json
 from npm_lang.evidence.digests import digest, digest_bytes
+from npm_lang.evidence.lock import Entry
 from npm_lang.evidence.records import Array
 from npm_lang.evidence.store import Store
 from npm_lang.evidence.stored_report import StoredClaim, StoredConfiguration, StoredReport
@@ -24,7 +24,7 @@ def condensed(audit: Audit, history: History, store: Store) -> StoredReport:
     return StoredReport(
         library(),
         history.head,
-        digest(to_json(audit.graph.manifest)) if audit.graph else "",
+        store.manifest_digests(),
         {claim.name: _claim(audit, claim, history) for claim in audit.plan.claims},
         {name: concept.status for name, concept in audit.report.concepts.items()},
         tuple(sorted(store.records)),
@@ -80,26 +80,22 @@ def failed_rederivations(stored: StoredReport, fresh: StoredReport) -> Iterator[
 
 
 def differences(
-    stored: StoredReport, fresh: StoredReport, history: History
+    stored: StoredReport, fresh: StoredReport, history: History, store: Store
 ) -> Iterator[tuple[str | None, str]]:
     """Every difference, with the claim that it concerns.
 
     The lock may have grown since the report: the next claims are registered before they are run.
     """
+    yield from ((None, text) for text in _folder_differences(stored, fresh))
     later = history.entries_after(stored.registration)
-    newer = {name for entry in later or () for name in (*entry.claims, *entry.withdrawn)}
-    # One more population claim widens the intervals of the others.
-    newer |= history.families.keys() if newer & history.families.keys() else set()
-    has_same_rules = stored.library == fresh.library and not later
-    for record in sorted(set(stored.records) - set(fresh.records)):
-        yield None, f"the record {record} was removed"
-    for record in sorted(set(fresh.records) - set(stored.records)):
-        yield None, f"the record {record} is foreign: the run that wrote the report did not have it"
-    if stored.manifest != fresh.manifest and (fresh.manifest or not later):
-        yield None, "the manifest is not the one that the report was made with"
-    if later is None:
+    # A report that named an earlier entry than its own would escape the comparison below.
+    heads = {entry.digest for entry in later or ()}
+    if later is None or any(record.registration in heads for record in store.records.values()):
         yield None, "the lock is not the one that the report was made with"
-    for name in (name for name in stored.claims | fresh.claims if name not in newer):
+        later = ()
+    outdated = _outdated_by(later, stored, history)
+    has_same_rules = stored.library == fresh.library and not later
+    for name in (name for name in stored.claims | fresh.claims if name not in outdated):
         before, after = stored.claims.get(name), fresh.claims.get(name)
         if before is None or after is None:
             yield name, f"`{name}` is only in the {'script' if before is None else 'stored report'}"
@@ -109,9 +105,30 @@ def differences(
             yield from (
                 (name, text) for text in _claim_differences(name, before, after, has_same_rules)
             )
-    for name, status in fresh.concepts.items():
-        if stored.concepts.get(name) != status and not later:
-            yield None, _mismatch(f"`{name}`", stored.concepts.get(name), status)
+    for name in stored.concepts | fresh.concepts if not later else ():
+        if (status := stored.concepts.get(name)) != fresh.concepts.get(name):
+            yield None, _mismatch(f"`{name}`", status, fresh.concepts.get(name))
+
+
+def _folder_differences(stored: StoredReport, fresh: StoredReport) -> Iterator[str]:
+    for record in sorted(set(stored.records) - set(fresh.records)):
+        yield f"the record {record} was removed"
+    for record in sorted(set(fresh.records) - set(stored.records)):
+        yield f"the record {record} is foreign: the run that wrote the report did not have it"
+    for name in stored.manifests | fresh.manifests:
+        if stored.manifests.get(name) != fresh.manifests.get(name):
+            yield f"the manifest {name} is not the one that the report was made with"
+
+
+def _outdated_by(later: tuple[Entry, ...], stored: StoredReport, history: History) -> set[str]:
+    """The claims of which the report cannot know the present result."""
+    outdated = set()
+    for name in {name for entry in later for name in (*entry.claims, *entry.withdrawn)}:
+        is_known = name in stored.claims and stored.claims[name].digest == history.digests.get(name)
+        if not is_known or len(history.versions[name]) > 1:
+            outdated.add(name)
+    # One more population claim widens the intervals of the others.
+    return outdated | history.families.keys() if outdated & history.families.keys() else outdated
 
 
 def _claim_differences(
@@ -123,6 +140,10 @@ def _claim_differences(
     # A later release may know more findings, and a later claim may add some.
     if has_same_rules and before.findings != after.findings:
         yield _mismatch(f"the findings of `{name}`", list(before.findings), list(after.findings))
+    if has_same_rules and before.records != after.records:
+        yield f"`{name}` rests on other records than the stored report says"
+    for extra in sorted(before.configurations.keys() - after.configurations.keys()):
+        yield f"{extra} is only in the stored report"
 
 
 def _numbers(before: StoredClaim, after: StoredClaim) -> Iterator[str]:

@@ -89,7 +89,8 @@ class ClaimVersion:
     date: str
     reason: str
     changes: list[Change]
-    # On today's evidence. None if withdrawn, or if its data or model is no longer at hand.
+    # On today's evidence, or as last reported if its data or model is no longer at hand.
+    # None if withdrawn, or if neither is known.
     standing: str | None
 
 
@@ -101,11 +102,8 @@ class AbsentClaim:
     statement: str
     standing: str
     findings: list[Finding]
+    is_withdrawn: bool
     versions: list[ClaimVersion] = Factory(list)
-
-    @property
-    def is_withdrawn(self) -> bool:
-        return any(finding.code == "claim_withdrawn" for finding in self.findings)
 
 
 @frozen

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from npm_lang.compiler.terms import Term
 from npm_lang.diagnostics import error
-from npm_lang.evidence.digests import digest, digest_file
+from npm_lang.evidence.digests import digest, digest_bytes, digest_file
 
 # What a Hugging Face folder's model and tokenizer are loaded from.
-_MODEL_FILES = {".json", ".safetensors", ".bin", ".txt", ".model"}
+_TEXT_FILES = {".json", ".txt"}
+_MODEL_FILES = {".safetensors", ".bin", ".model", *_TEXT_FILES}
 
 
 def declaration_digest(model: Term | None) -> str:
@@ -37,7 +38,13 @@ def _file_contents(term: Term) -> str | None:
     if term.op == "path":
         return file_digest(term)
     if term.op == "huggingface" and (folder := local_folder(term)):
-        paths = [path for path in folder.iterdir() if path.suffix in _MODEL_FILES]
+        paths = [p for p in folder.iterdir() if p.suffix in _MODEL_FILES and p.is_file()]
         options = {name: option.text for name, option in term.options.items()}
-        return digest([options, {path.name: digest_file(path) for path in paths}])
+        return digest([options, {path.name: _model_file_digest(path) for path in paths}])
     return None
+
+
+def _model_file_digest(path: Path) -> str:
+    if path.suffix in _TEXT_FILES:  # a checkout on Windows changes their line ends
+        return digest_bytes(path.read_bytes().replace(b"\r\n", b"\n"))
+    return digest_file(path)

@@ -74,6 +74,8 @@ class Entry:
     claim_digests: dict[str, str] = Factory(dict)
     # Only those that are new or changed.
     claims: dict[str, ResolvedClaim] = Factory(dict)
+    # What the stored report said of the versions that this replaces, whose data may not last.
+    earlier_standings: dict[str, str] = Factory(dict)
 
     def sealed(self) -> Entry:
         return evolve(self, digest=digest(plain(evolve(self, digest=""))))
@@ -107,13 +109,17 @@ def read_lock(path: Path) -> tuple[Entry, ...]:
 def parse_lock(text: str, name: str) -> tuple[Entry, ...]:
     try:
         content = tomllib.loads(text)
-        if not isinstance(content.get("format"), int) or not content.get("entry"):
-            raise _damaged(name, "it has no format version, or no entry")
-        check_format(name, content["format"], FORMAT)
+        if not isinstance(content.get("format"), int):
+            raise _damaged(name, "it names no format version")
+        # The first line is never rewritten, so an entry of a later format names its own.
+        for part in (content, *content.get("entry", ())):
+            check_format(name, part.get("format", FORMAT), FORMAT)
+        if not content.get("entry"):
+            raise _damaged(name, "it has no entry")
         entries = _converter.structure(content["entry"], tuple[Entry, ...])
     except tomllib.TOMLDecodeError as failure:
         raise _damaged(name, str(failure)) from None
-    except (BaseValidationError, TypeError):
+    except (BaseValidationError, TypeError, AttributeError):
         raise _damaged(name, "its fields are not those of its format") from None
     for number, entry in enumerate(entries):
         if (
@@ -128,9 +134,9 @@ def parse_lock(text: str, name: str) -> tuple[Entry, ...]:
 
 def append_entry(path: Path, entry: Entry) -> None:
     earlier = path.read_bytes() if path.exists() else _HEADER.encode()
-    write_whole(
-        path, earlier + "\n".join(["", *_table("[[entry]]", "entry", plain(entry)), ""]).encode()
-    )
+    line_end = "\r\n" if earlier.endswith(b"\r\n") else "\n"
+    lines = ["", *_table("[[entry]]", "entry", plain(entry))]
+    write_whole(path, earlier + line_end.join(lines).encode())
 
 
 def _table(header: str, path: str, content: dict[str, Any]) -> Iterator[str]:
@@ -158,7 +164,9 @@ def _value(value: Any) -> str:
     # Single quotes keep a script's own double quotes free of backslashes.
     if isinstance(value, str) and value.isprintable() and "'" not in value:
         return f"'{value}'"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    # What a reader cannot see, such as a change of writing direction, is spelt out.
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in text)
 
 
 def _damaged(name: str, reason: str) -> ScriptError:

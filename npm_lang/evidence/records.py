@@ -52,3 +52,10 @@ class Record:
     noise: float = 0.0
     # The digest of the lock's last entry when this was measured.
     registration: str = ""
+
+    @property
+    def is_well_formed(self) -> bool:
+        return self.noise >= 0 and all(
+            cell.values.ndim >= 2 and all(0 <= row < cell.values.shape[1] for row in cell.unchanged)
+            for cell in self.cells.values()
+        )

@@ -10,7 +10,7 @@ import orjson
 from attrs import frozen
 from cattrs import BaseValidationError
 
-from npm_lang.diagnostics import ScriptError, error
+from npm_lang.diagnostics import ScriptError, counted, error
 from npm_lang.evidence.codec import FORMAT, from_json, to_json
 from npm_lang.evidence.digests import digest
 from npm_lang.evidence.files import check_format, write_whole
@@ -42,7 +42,10 @@ class Store:
             content = _read(path)
             if digest(content) != path.stem:
                 raise _damaged(path, "its content does not match its name")
-            self._enter(path.stem, _structure(content, Record, path))
+            record = _structure(content, Record, path)
+            if not record.is_well_formed:
+                raise _damaged(path, "no run gives such rows or such noise")
+            self._enter(path.stem, record)
 
     def readings(self, key: Key, cell: str) -> list[Reading]:
         """Ordered by environment, so that the n-th readings of different cells belong together."""
@@ -54,6 +57,13 @@ class Store:
         if len(found) > 1:
             found.sort(key=lambda reading: (repr(reading.record.environment), reading.record_id))
         return found
+
+    def check_rows(self, key: Key, cell: str, count: int) -> None:
+        """A record cannot leave out the rows that speak against a claim."""
+        for reading in self.readings(key, cell):
+            if (found := reading.cell.values.shape[1]) != count:
+                reason = f"it has {counted(found, 'row')}, and its data has {count}"
+                raise _damaged(self.record_path(reading.record_id), reason)
 
     def add(self, record: Record) -> None:
         content = to_json(record)
@@ -75,6 +85,9 @@ class Store:
                 found = _structure(_read(path), Manifest, path)
                 merged = found if merged is None else merged.extending(found)
         return merged
+
+    def manifest_digests(self) -> dict[str, str]:
+        return {p.stem: digest(_read(p)) for p in sorted(self.folder.glob("manifests/*.json"))}
 
     def save_manifest(self, manifest: Manifest) -> None:
         _write(_manifest_path(self.folder, manifest.declaration), to_json(manifest))

@@ -26,9 +26,10 @@ class StoredClaim:
 @frozen
 class StoredReport:
     library: str
-    # The digests of the lock's last entry and of the manifest.
+    # The digest of the lock's last entry.
     registration: str
-    manifest: str
+    # The digest of every manifest in the folder, by its name.
+    manifests: dict[str, str]
     claims: dict[str, StoredClaim]
     concepts: dict[str, str]
     # Every record in the folder.

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from attrs import evolve
 
-from npm_lang.compiler.plan import Claim, Concept, Configuration, Experiment, Plan
+from npm_lang.compiler.plan import Architecture, Claim, Concept, Configuration, Experiment, Plan
 from npm_lang.compiler.relations import RELATIONS
-from npm_lang.compiler.terms import Term, Type, literal
-from npm_lang.data.declaration import file_digest
+from npm_lang.compiler.terms import Term, Type, constant, literal
+from npm_lang.data.declaration import file_digest, local_folder
 from npm_lang.data.tables import Tables
 from npm_lang.evidence.digests import digest
 from npm_lang.evidence.lock import Context, ResolvedClaim, RowSet, plain
-from npm_lang.registration.own_rules import own_architectures, own_rules
+from npm_lang.registration.own_rules import is_library, own_rules, renamed
 
 REBUILT_NAME = "registered"
 
@@ -32,7 +32,10 @@ def claim_digest(name: str, claim: ResolvedClaim, context: Context) -> str:
 
 def context_of(plan: Plan, tables: Tables, model_files: str) -> Context:
     model = Resolver(plan, tables).text(plan.model) if plan.model else ""
-    return Context(model, model_files, own_rules(plan), own_architectures(plan))
+    # In their order, because the first that fits a model is used.
+    own = (found for found in plan.architectures if not is_library(found.keys["when"].span))
+    maps = dict(Resolver(plan, tables).architecture(found) for found in own)
+    return Context(model, model_files, own_rules(plan), maps)
 
 
 class Resolver:
@@ -65,6 +68,16 @@ class Resolver:
         heading |= {"generated_by": literal(concept.generated_by)} if concept.generated_by else {}
         return evolve(self._found, heading=heading)
 
+    def architecture(self, architecture: Architecture) -> tuple[str, str]:
+        """Its digest, which covers any data or file that it names, and its text."""
+        lines = [f"{key}: {self.text(term)}" for key, term in sorted(architecture.keys.items())]
+        for name, mapping in sorted(architecture.mappings.items()):
+            usual = dict(zip(mapping.parameters, "lh", strict=False))
+            parameters = f"({', '.join(usual.values())})" * bool(usual)
+            lines.append(f"{name}{parameters} = {self.text(renamed(mapping.body, usual))}")
+        text = "\n".join([f"architecture {architecture.name} {{", *lines, "}"])
+        return digest([lines, plain(self._found)]), text
+
     def text(self, term: Term) -> str:
         return term.write(self._reference)
 
@@ -86,14 +99,20 @@ class Resolver:
             self._found.files[self._path(term.arguments[0])] = file_digest(term.arguments[0])
         if term.op == "path":
             return self._path(term)
+        if term.op == "huggingface" and (folder := local_folder(term)):
+            # With `./`, so that a folder cannot pass for the hub model of the same name.
+            named = constant(f"./{self._relative(folder)}")
+            return evolve(term, arguments=(named,)).text
         if term.type is Type.RESULT and term.op == "field":
             return f"{self._defined('sweep', term.arguments[0])}.{term.value}"
         kinds = {Type.DATA: "data", Type.CONCEPT: "concept"}
         return self._defined(kinds[term.type], term) if term.type in kinds else None
 
     def _path(self, term: Term) -> str:
-        path = Path(os.path.relpath(term.value, self._plan.source.path.parent)).as_posix()
-        return literal(path)
+        return literal(self._relative(term.value))
+
+    def _relative(self, path: str | Path) -> str:
+        return Path(os.path.relpath(path, self._plan.source.path.parent)).as_posix()
 
     def _defined(self, kind: str, term: Term) -> str:
         identity = (term, term.value)

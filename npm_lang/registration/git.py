@@ -8,6 +8,9 @@ from pathlib import Path
 
 from npm_lang.diagnostics import error
 
+# With these, git would take whichever folder it is asked about for the repository's root.
+_SET_FOR_HOOKS = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}
+
 
 class Repository:
     def __init__(self, inside: Path) -> None:
@@ -20,16 +23,20 @@ class Repository:
         self.root = Path(top.rstrip("\n"))
 
     def commit(self, revision: str) -> str:
-        found = self._ask("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-        if found is None:
+        if (found := self._commit(revision)) is None:
             hint = "check the spelling; in CI, fetch the whole history"
             raise error(
                 "unknown-revision", f"there is no file or revision `{revision}`", None, hint
             )
         return found.strip()
 
+    def has(self, revision: str) -> bool:
+        return self._commit(revision) is not None
+
     def files(self, commit: str) -> list[str]:
-        return (self._ask("ls-tree", "-r", "-z", "--name-only", commit) or "").split("\0")[:-1]
+        if (names := self._ask("ls-tree", "-r", "-z", "--name-only", commit)) is None:
+            raise error("unknown-revision", f"git cannot list {commit}", None, "fetch it whole")
+        return names.split("\0")[:-1]
 
     def read(self, commit: str, path: str) -> str:
         return self._ask("cat-file", "blob", f"{commit}:{path}") or ""
@@ -53,16 +60,20 @@ class Repository:
         adding = self._ask("log", "--diff-filter=A", "--format=%H", "--", str(path.resolve()))
         return adding.split()[0] if adding else None
 
+    def _commit(self, revision: str) -> str | None:
+        return self._ask("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
     def _ask(self, *arguments: str, environment: dict[str, str] | None = None) -> str | None:
         # A folder of an untrusted branch can be made to look like a bare repository, with config.
         safely = ["-c", "safe.bareRepository=explicit", "-c", "core.fsmonitor=false"]
+        inherited = {k: v for k, v in os.environ.items() if k not in _SET_FOR_HOOKS}
         try:
             done = subprocess.run(
                 ["git", *safely, "--literal-pathspecs", "-C", self.root, *arguments],
                 capture_output=True,
                 encoding="utf-8",
                 errors="surrogateescape",
-                env=os.environ | (environment or {}),
+                env=inherited | (environment or {}),
                 check=False,
             )
         except OSError:

@@ -12,9 +12,12 @@ from npm_lang.compiler.plan import Plan
 from npm_lang.data.tables import Tables
 from npm_lang.diagnostics import Diagnostic, ScriptError, error
 from npm_lang.evidence.lock import Entry, ResolvedClaim
+from npm_lang.evidence.store import Store
 from npm_lang.registration.canonical import Resolver, claim_digest, context_of
-from npm_lang.registration.changes import Change, claim_changes, context_changes
+from npm_lang.registration.changes import Change
+from npm_lang.registration.claim_changes import claim_changes
 from npm_lang.registration.own_rules import library
+from npm_lang.registration.shared_changes import context_changes, model_identity
 
 
 @frozen
@@ -63,6 +66,16 @@ class History:
         every = registered | {c.name for c in self.plan.claims if c.scope.op == "population"}
         return {name: len(registered if name in registered else every) for name in every}
 
+    def is_superseded(self, model_digest: str) -> bool:
+        """Whether an amendment has put another model in this one's place."""
+        digests = [entry.model_digest for entry in self.entries if entry.model_digest]
+        return model_digest in digests and model_digest != digests[-1]
+
+    def last_digest(self, name: str) -> str | None:
+        """Of a claim as the lock has it."""
+        versions = self.versions.get(name)
+        return versions[-1].entry.claim_digests.get(name) if versions else None
+
     def everything(self) -> dict[str, ResolvedClaim]:
         """The claims, and in the same form the experiments and concepts."""
         plan, tables = self.plan, self._tables
@@ -87,15 +100,12 @@ class History:
             found = found or [Change("its definition changed", "unclear")]
         is_same_declaration = entry.context.model_files == self.context.model_files
         if is_same_declaration and model_digest not in (None, entry.model_digest):
-            revision = f", revision {entry.model_revision}" if entry.model_revision else ""
-            text = (
-                f"the model that ran is not the registered one ({entry.model_digest[:8]}{revision})"
-            )
+            text = f"the model that ran is not the registered one ({model_identity(entry)})"
             found.append(Change(text, "unclear"))
         return found
 
     def next_entry(
-        self, model_digest: str, revision: str, reason: str | None, *, after_evidence: bool
+        self, model_digest: str, revision: str, reason: str | None, store: Store
     ) -> Entry | None:
         """None if the lock has the plan already. Only new claims need no reason."""
         changed = {
@@ -108,19 +118,26 @@ class History:
         names = [name for name in self.claims if name in changed or name not in self.versions]
         if not names and not changed:
             return None
+        stored = report.claims if (report := store.report()) else {}
         return Entry(
             datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-            reason or "",
+            # A command line can hold bytes that are no text.
+            (reason or "").encode(errors="replace").decode(),
             self.head,
             "",
             library(),
             model_digest,
             revision,
-            after_evidence,
+            bool(store.records),
             tuple(name for name in changed if name not in self.claims),
             self.context,
             {name: self.digests[name] for name in names},
             {name: self.claims[name] for name in names},
+            {
+                name: stored[name].standing
+                for name in changed
+                if name in stored and stored[name].digest == self.last_digest(name)
+            },
         ).sealed()
 
     def _unexplained(self, name: str, changes: list[Change]) -> Diagnostic:

@@ -1,20 +1,23 @@
-"""The canonical text and digests of a script's own rules and architecture maps."""
+"""The canonical text and digests of a script's own rules."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
+from typing import Any
 
 from attrs import astuple, evolve, has
 
 from npm_lang.compiler.files import STDLIB
 from npm_lang.compiler.plan import Plan, origin_of
 from npm_lang.compiler.predicates import PUBLIC
-from npm_lang.compiler.terms import Term
+from npm_lang.compiler.terms import Term, literal
+from npm_lang.diagnostics import Span
 from npm_lang.evidence.digests import digest
 from npm_lang.rules.notation import text
-from npm_lang.rules.program import Atom, Clause, Variable
+from npm_lang.rules.program import Arithmetic, Atom, Clause, Count, Negation, Variable
 
 
 @cache
@@ -24,14 +27,19 @@ def library() -> str:
     return f"{version('npm-lang')} {digest(sources)[:12]}"
 
 
+def is_library(span: Span | None) -> bool:
+    path = span.source.path if span else Path()
+    return path.is_relative_to(STDLIB) and ".." not in path.relative_to(STDLIB).parts
+
+
 def own_rules(plan: Plan) -> dict[str, str]:
     """A library that a script uses counts by its name, so that an upgrade is no amendment."""
     found, own = {}, []
     for clause in plan.clauses:
-        path = origin_of(clause).span.source.path
-        if not path.is_relative_to(STDLIB):
+        span = origin_of(clause).span
+        if not is_library(span):
             own.append(clause)
-        elif path.parent == STDLIB:
+        elif (path := span.source.path).parent == STDLIB:
             found[f"std.{path.stem}"] = f"use std.{path.stem}"
     # A helper is known by what defines it. Each round takes in helpers one step further away.
     helpers = {c.head.predicate: "" for c in own if c.head.predicate not in PUBLIC}
@@ -43,23 +51,7 @@ def own_rules(plan: Plan) -> dict[str, str]:
     return found | dict(sorted((_digest(clause, helpers), _text(clause)) for clause in own))
 
 
-def own_architectures(plan: Plan) -> dict[str, str]:
-    """In their order, because the first that fits a model is used."""
-    found = {}
-    for architecture in plan.architectures:
-        span = architecture.keys["when"].span
-        if span is not None and span.source.path.is_relative_to(STDLIB):
-            continue
-        lines = [f"{key}: {term.text}" for key, term in sorted(architecture.keys.items())]
-        for name, mapping in sorted(architecture.mappings.items()):
-            usual = dict(zip(mapping.parameters, "lh", strict=False))
-            body = _renamed(mapping.body, usual).text
-            lines.append(f"{name}({', '.join(usual.values())}) = {body}".replace("() =", " =", 1))
-        found[digest(lines)] = "\n".join([f"architecture {architecture.name} {{", *lines, "}"])
-    return found
-
-
-def _renamed(term: Term, names: Mapping[str, str]) -> Term:
+def renamed(term: Term, names: Mapping[str, str]) -> Term:
     def rename(part: Term) -> Term:
         return evolve(part, value=names.get(part.value, "")) if part.op == "parameter" else part
 
@@ -79,11 +71,29 @@ def _digest(clause: Clause, helpers: Mapping[str, str]) -> str:
         return [structure(item) for item in part] if isinstance(part, tuple) else repr(part)
 
     logic = structure((clause.head, clause.conditions))
-    return digest([logic, _renamed(origin_of(clause).message, variables).text])
+    return digest([logic, renamed(origin_of(clause).message, variables).text])
+
+
+def _as_written(part: Any) -> Any:
+    """`text` is for proofs: it rounds numbers, and shows the mark of a renamed helper."""
+    if isinstance(part, Atom):
+        arguments = tuple(map(_operand, part.arguments))
+        return Atom(part.predicate.rstrip("'"), arguments)
+    if isinstance(part, Negation | Count):
+        return evolve(part, atom=_as_written(part.atom))
+    return evolve(part, left=_operand(part.left), right=_operand(part.right))
+
+
+def _operand(operand: Any) -> Any:
+    if isinstance(operand, Arithmetic):
+        return _as_written(operand)
+    if isinstance(operand, Variable):
+        return operand
+    return Variable(repr(float(operand)) if isinstance(operand, float) else literal(operand))
 
 
 def _text(clause: Clause) -> str:
     origin = origin_of(clause)
-    conditions = " and ".join(text(condition) for condition in clause.conditions)
-    logic = text(clause.head) + f" if {conditions}" * bool(conditions)
+    head, *conditions = (text(_as_written(part)) for part in (clause.head, *clause.conditions))
+    logic = head + f" if {' and '.join(conditions)}" * bool(conditions)
     return f"rule {origin.name} {origin.message.text} {{ {logic} }}"
