@@ -8,6 +8,7 @@ from pathlib import Path
 
 from attrs import Factory, define
 
+from npm_lang.compiler.confinement import require_inside
 from npm_lang.diagnostics import Diagnostic, ScriptError, Source, error, suggest
 from npm_lang.syntax import tree
 from npm_lang.syntax.parser import parse, read_source
@@ -40,6 +41,7 @@ class Files:
 
 
 def load(source: Source) -> Files:
+    require_inside(source.path, None)
     loaded = Files()
     by_path = {source.path.resolve(): _add(loaded, *parse(source))}
     for file in loaded.every:  # grows as `use` lines are followed
@@ -98,7 +100,9 @@ def _path_of(use: tree.Use) -> Path:
         if len(literal) != len(use.target.parts):
             hint = "write the path out; `{{` is a brace"
             raise error("bad-use", "a `use` path has no placeholders", use.span, hint)
-        return use.span.source.path.parent / "".join(literal)
+        path = use.span.source.path.parent / "".join(literal)
+        require_inside(path, use.span)
+        return path
     name = ".".join(part.text for part in use.target)
     library = {f"std.{path.stem}": path for path in sorted(STDLIB.glob("*.npm"))}
     if name not in library:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from attrs import Factory, define
 
+from npm_lang.compiler.confinement import require_inside
 from npm_lang.compiler.kinds import KINDS
 from npm_lang.compiler.terms import INVALID, Term, Type
-from npm_lang.diagnostics import Diagnostic, Span, suggest
+from npm_lang.diagnostics import Diagnostic, ScriptError, Span, suggest
 from npm_lang.syntax import tree
 
 
@@ -42,6 +44,8 @@ class Problems:
         """The term in the canonical form of a kind, or an error that says what `what` needs."""
         kind = KINDS[kind_name]
         converted = kind.convert(term)
+        if converted is not None and converted.op == "path":
+            return self._confined(converted)
         if converted is not None or not term.is_valid:
             return converted or INVALID
         message = f"{what} needs {kind.description}, and `{_short(span)}` is {_describe(term)}"
@@ -49,6 +53,14 @@ class Problems:
         if term.op == "template" and term.type is Type.ROW and kind_name in {"text", "name"}:
             hint = "a placeholder here must be a parameter or a binder; `{{` is a brace"
         return self.add("wrong-type", message, span, hint)
+
+    def _confined(self, path: Term) -> Term:
+        try:
+            require_inside(Path(path.value), path.span)
+        except ScriptError as failure:
+            self.found.extend(failure.diagnostics)
+            return INVALID
+        return path
 
     @contextmanager
     def blaming(self, call: Span | None) -> Iterator[None]:

@@ -1,0 +1,51 @@
+"""A script in a repository reads no file outside it."""
+
+import pytest
+
+import npm_lang
+
+PRIVATE = "the_private_line"
+
+
+@pytest.fixture(autouse=True)
+def repository(write, tmp_path):
+    write(f"{PRIVATE} !\n1\n", "private.txt")
+    write(f"{PRIVATE} !\n1\n", "repository/.git/config")
+    (tmp_path / "repository" / "link.csv").symlink_to(tmp_path / "private.txt")
+
+
+@pytest.mark.parametrize("path", ["../private.txt", "link.csv", ".git/config", "ABSOLUTE"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        'data d = table("PATH", input: row.x)',
+        'use "PATH"',
+        'replacement r = tensor("PATH")',
+        'model m = linear(1, 1) with (weights: "PATH")',
+    ],
+)
+def test_an_outside_file_is_refused_and_never_quoted(line, path, write, npml, tmp_path):
+    path = path.replace("ABSOLUTE", (tmp_path / "private.txt").as_posix())
+    result = npml("check", write(line.replace("PATH", path), "repository/study.npm"))
+    assert result.exit_code == 2
+    assert "[outside-repository]" in result.output
+    assert PRIVATE not in result.output
+
+
+@pytest.mark.parametrize("verb", ["check", "audit", "fmt"])
+def test_a_script_that_is_a_link_to_the_outside_is_refused(verb, npml, tmp_path):
+    (tmp_path / "repository" / "study.npm").symlink_to(tmp_path / "private.txt")
+    result = npml(verb, tmp_path / "repository" / "study.npm")
+    assert "[outside-repository]" in result.output
+    assert PRIVATE not in result.output
+
+
+def test_other_folders_of_the_repository_and_allowed_ones_are_read(write, tmp_path, monkeypatch):
+    write("x\n1\n", "repository/data/own.csv")
+    write("x\n1\n", "elsewhere/far.csv")
+    monkeypatch.setenv("NPML_ALLOW_PATHS", str(tmp_path / "elsewhere"))
+    text = """
+        data own = table("../data/own.csv", input: row.x)
+        data far = table("../../elsewhere/far.csv", input: row.x)
+    """
+    assert npm_lang.check(write(text, "repository/studies/study.npm")) == ()
