@@ -47,7 +47,7 @@ def _fields(old: Role, new: Role) -> Iterator[Change]:
     for key in old | new:
         before, after = old.get(key), new.get(key)
         if before != after:
-            text = f"{key} {arrow(*(_spoken(side or 'not set') for side in (before, after)))}"
+            text = f"{key} {arrow(before or 'not set', after or 'not set')}"
             # Another scope gives its options another meaning.
             is_comparable = key == "scope" or old.get("scope") == new.get("scope")
             yield Change(text, _direction(key, before, after) if is_comparable else "unclear")
@@ -182,8 +182,4 @@ def _files(old: ResolvedClaim, new: ResolvedClaim) -> Iterator[Change]:
 
 def _means(role: Role) -> str:
     keys = ("replacement", "method", "corruption", "subject")
-    return shortened(_spoken(next(role[key] for key in keys if key in role)))
-
-
-def _spoken(text: str) -> str:
-    return "zero" if text == "constant(0)" else text
+    return shortened(next(role[key] for key in keys if key in role))
