@@ -118,6 +118,17 @@ def test_registering_after_a_run_says_so(draft):
     assert "amended_after_evidence" in codes(draft.audit().claims["first"])
 
 
+def test_a_team_can_block_a_late_plan(draft):
+    draft.append(
+        'rule r "Late." { finding(C, "planned_late", "blocking") if evidence_first(C, _) }'
+    )
+    draft.register()
+    assert draft.run().standings == {"first": "supported"}
+    draft.edit("50%", "30%", "team.npm")
+    draft.register("Too strict.")
+    assert draft.audit().standings == {"first": "unsupported"}
+
+
 def test_a_withdrawn_population_claim_still_shares_the_confidence(draft):
     draft.edit("finite_sample(points)", "population(points, confidence: 95%)")
     (draft.folder / "points.csv").write_text("a,b\n" + "".join(f"{n},1\n" for n in range(1, 41)))

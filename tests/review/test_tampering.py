@@ -43,6 +43,13 @@ def test_a_change_after_the_evidence_is_named_even_if_the_script_runs_again(fini
     assert refusal.value.diagnostics[0].code == "unexplained-change"
 
 
+def test_each_check_fails_under_its_own_code(finished):
+    finished.forge_subject(lambda _, cell: cell.update(values={"float32": [[0, 0, 0, 0]]}))
+    finished.edit("50%", "30%", "team.npm")
+    failures = npm_lang.verify(finished.script, replay="all").failures
+    assert [f.code for f in failures] == ["changed-since-registration", "replay-differs"]
+
+
 def test_a_weight_in_a_file_is_pinned(draft):
     draft.edit("linear([[3, 1]]))", 'linear(2, 1)) with (weights: "weights.safetensors")')
     draft.save_weights([3, 1])
