@@ -15,7 +15,9 @@ from npm_lang.report import as_json
 @options.scripts
 @options.evidence
 @click.option(
-    "--against", metavar="GIT_REF", help="Fail if a lock or record of it is gone or rewritten."
+    "--against",
+    metavar="GIT_REF",
+    help="Fail if its locks or records are gone or rewritten, or it lacks the evidence's plan.",
 )
 @click.option("--replay", is_flag=True, help="Measure a sample of the cells again, on the model.")
 @click.option("--all", "replays_all", is_flag=True, help="With --replay, measure every cell.")

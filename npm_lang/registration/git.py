@@ -51,6 +51,8 @@ class Repository:
             raise error(
                 "unknown-revision", f"git cannot check out {commit}", None, "fetch it whole"
             )
+        # Marks the boundary that the scripts may not read beyond.
+        (tree / ".git").mkdir()
         return tree
 
     def first_commit_with(self, path: Path) -> str | None:

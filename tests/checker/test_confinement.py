@@ -1,5 +1,7 @@
 """A script in a repository reads no file outside it."""
 
+import subprocess
+
 import pytest
 
 import npm_lang
@@ -49,3 +51,14 @@ def test_other_folders_of_the_repository_and_allowed_ones_are_read(write, tmp_pa
         data far = table("../../elsewhere/far.csv", input: row.x)
     """
     assert npm_lang.check(write(text, "repository/studies/study.npm")) == ()
+
+
+def test_a_revision_is_held_to_its_own_files_too(write, npml, tmp_path, monkeypatch):
+    private = (tmp_path / "private.txt").as_posix()
+    monkeypatch.chdir(write(f'data d = table("{private}", input: row.x)', "real/study.npm").parent)
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    for step in (["init"], ["add", "."], [*identity, "commit", "-m", "Add a study"]):
+        subprocess.run(["git", *step], check=True, capture_output=True)
+    result = npml("diff", "HEAD", "HEAD")
+    assert "[outside-repository]" in result.output
+    assert PRIVATE not in result.output
