@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from attrs import evolve
 
 from npm_lang.compiler.methods import sweeps_behind
 from npm_lang.compiler.plan import Claim, Plan
 from npm_lang.compiler.terms import Term, Type
-from npm_lang.compiler.values import with_numbers
+from npm_lang.compiler.values import BadValue, with_numbers
+from npm_lang.data.arrays import NumberArray, as_array
 from npm_lang.data.table import Table
 from npm_lang.data.tables import Tables
 from npm_lang.evidence.digests import digest
@@ -26,14 +30,29 @@ def shared_rows(data: Term, other: Term, tables: Tables) -> int:
 
 
 def _identities(table: Table, tables: Tables) -> Iterator[set[object]]:
-    """For each row: its input, the input that it derives from, and its place in its source."""
+    """For each row: its input, the input that it derives from, and its place in its source.
+
+    A row that `nearest` found was chosen by looking at its partner, and so has those of both.
+    """
     root = table.root
     # One file that is read twice, with two templates, has the same rows both times.
     source = digest(root.write(lambda part: "" if part is root.options["input"] else None))
     declared = tables[root].rows
-    for row in table.rows:
+    inherited: Iterable[set[object]] = [set()] * len(table.rows)
+    if table.partners is not None:
+        partners = tuple(row.partner for row in table.rows if row.partner)
+        inherited = _identities(evolve(table.partners, rows=partners), tables)
+    for row, others in zip(table.rows, inherited, strict=True):
         inputs = (row.input, declared[row.origin].input)
-        yield {*map(with_numbers, inputs), (source, row.origin)}
+        yield {*map(_comparable, inputs), (source, row.origin), *others}
+
+
+def _comparable(value: object) -> object:
+    """The same numbers come out equal, be they an image, a list or a table's text."""
+    with suppress(BadValue):
+        if isinstance(value, tuple):
+            return NumberArray(as_array(value))
+    return with_numbers(value)
 
 
 def fitted_on_scope(claim: Claim, plan: Plan, graph: Graph) -> Iterator[Row]:

@@ -87,7 +87,9 @@ def bind(
     parts = (part for _, term in uses(plan) for part in term.walk())
     named = [part.arguments[0] for part in parts if part.op == "token_embedding"]
     tokens = {text.value: prompter.token_id(text) for text in named} if prompter else {}
-    listed = {table.digest: table.short_ids for table in used}
+    # No claim is tested on rows that only give donors or candidates, and they can be many.
+    studied = (tables[study.data] for study in plan.studies)
+    listed = {table.digest: table.short_ids for table in studied}
     return Bound(network, inputs, Manifest(declaration, model, prompts, tokens, listed))
 
 

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from npm_lang.binding.network import Network
 from npm_lang.compiler.kinds import shape_of
-from npm_lang.compiler.values import BadValue, as_integer, as_number
+from npm_lang.compiler.values import LISTS, BadValue, as_integer, as_number
+from npm_lang.data.arrays import NumberArray
 from npm_lang.data.table import Row, Table
 from npm_lang.diagnostics import error
 from npm_lang.evidence.manifest import Prompt
@@ -32,6 +33,9 @@ class Inputs:
         self._vocabulary = None if lookup is None else lookup.num_embeddings
 
     def add(self, table: Table) -> None:
+        for row in () if self._takes_ids else table.rows:
+            if isinstance(row.input, NumberArray):
+                self._arrays[row.input_id] = row.input.numbers
         if any(row.input_id not in self._arrays for row in table.rows):
             arrays = table.values(table.input, self._to_array)
             self._arrays.update(zip((row.input_id for row in table.rows), arrays, strict=True))
@@ -49,21 +53,25 @@ class Inputs:
         arrays = [self._arrays[row.input_id] for row in rows]
         lengths = np.array([len(array) for array in arrays])
         real = np.arange(lengths.max()) < lengths[:, None]
-        padded = np.zeros((*real.shape, *arrays[0].shape[1:]), arrays[0].dtype)
-        padded[real] = np.concatenate(arrays)
+        joined = np.concatenate(arrays, dtype=np.int64 if self._takes_ids else np.float64)
+        if real.all():
+            padded = joined.reshape(*real.shape, *joined.shape[1:])
+        else:
+            padded = np.zeros((*real.shape, *joined.shape[1:]), joined.dtype)
+            padded[real] = joined
         dtype = torch.long if self._takes_ids else self._network.dtype
         device = self._network.device
         return torch.from_numpy(padded).to(device, dtype), torch.from_numpy(real).to(device)
 
     def _to_array(self, value: Any) -> Array:
-        numbers = self._numbers(value if isinstance(value, tuple) else (value,))
+        numbers = self._numbers(value if isinstance(value, LISTS) else (value,))
         if shape_of(numbers) is None:
             raise BadValue("the input's lists are empty or uneven", "give them equal lengths")
         return np.array(numbers, np.int64 if self._takes_ids else np.float64)
 
     def _numbers(self, value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(self._numbers, value))
+        if isinstance(value, LISTS):
+            return tuple(self._numbers(value[index]) for index in range(len(value)))
         if self._vocabulary is None:
             return float(as_number(value))
         if not 0 <= (token := as_integer(value)) < self._vocabulary:

@@ -79,6 +79,14 @@ _LIBRARY: dict[Type, dict[str, str]] = {
         "synthetic(count: count, seed: seed, input: row_value, *: distribution)": (
             "Random rows, one distribution per column."
         ),
+        "idx(path, labels: path, input: row_value)": (
+            "Images and their labels in the IDX format of MNIST, gzipped or not, as the columns"
+            " `image` and `label`."
+        ),
+        "nearest(to: data, in: data, same: row_value)": (
+            "For each row of `to`, the row of `in` whose input is closest by L2 distance, among"
+            " those with the same value of `same`. Ties go to the first."
+        ),
         "take(data, count)": "The first rows.",
         "split(data, shares: shares, seed: seed)": (
             "A list of disjoint random parts, one per share. Rows with the same input stay"

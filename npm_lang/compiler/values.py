@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import operator
 import re
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -36,6 +37,30 @@ class BadValue(Exception):
         self.hint = hint
 
 
+class Packed:
+    """Evenly nested lists of numbers, held as an array. Its text is a digest of them."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, index: int) -> Any: ...
+
+    @staticmethod
+    @abstractmethod
+    def arithmetic(op: str, left: Any, right: Any) -> Packed: ...
+
+    @staticmethod
+    @abstractmethod
+    def joined(items: Sequence[Any]) -> Packed:
+        """The list of these items."""
+
+
+LISTS = (tuple, Packed)
+
+
 def as_number(value: Any) -> int | float:
     """A table's cells are text, and become numbers only where a number is needed."""
     if isinstance(value, int | float):
@@ -45,6 +70,8 @@ def as_number(value: Any) -> int | float:
             raise BadValue(f"{literal(value)} is too large a number", "stay below 1e308")
         # `int` refuses very long text, even if it is mostly leading zeros.
         return int(Decimal(text)) if text.lstrip("+-").isdigit() else number
+    if isinstance(value, Packed):
+        raise BadValue(f"a list of {len(value)} items is not a number", "pick an item with `[i]`")
     raise BadValue(
         f"{literal(value)} is not a number",
         "write numbers with a decimal point and no grouping, such as 1234.5",
@@ -93,7 +120,8 @@ def evaluate(term: Term, look_up: Callable[[Term], Any]) -> Any:
 def apply(op: str, *operands: Any) -> Any:
     match op, operands:
         case "list", _:
-            return operands
+            packed = next((item for item in operands if isinstance(item, Packed)), None)
+            return operands if packed is None else packed.joined(operands)
         case "template", _:
             return "".join(map(as_text, operands))
         case "not", (value,):
@@ -116,6 +144,8 @@ def apply(op: str, *operands: Any) -> Any:
 
 
 def _arithmetic(op: str, left: Any, right: Any) -> Any:
+    if isinstance(left, Packed) or isinstance(right, Packed):
+        return (left if isinstance(left, Packed) else right).arithmetic(op, left, right)
     if isinstance(left, tuple) or isinstance(right, tuple):
         size = len(left if isinstance(left, tuple) else right)
         lefts, rights = (x if isinstance(x, tuple) else (x,) * size for x in (left, right))
@@ -140,10 +170,10 @@ def _arithmetic(op: str, left: Any, right: Any) -> Any:
 
 
 def _equal(left: Any, right: Any) -> bool:
-    if isinstance(left, tuple) or isinstance(right, tuple):
-        if not (isinstance(left, tuple) and isinstance(right, tuple)):
+    if isinstance(left, LISTS) or isinstance(right, LISTS):
+        if not (isinstance(left, LISTS) and isinstance(right, LISTS)):
             raise BadValue("this compares a list with a single value", "pick an item with `[i]`")
-        return len(left) == len(right) and all(map(_equal, left, right))
+        return len(left) == len(right) and all(_equal(left[n], right[n]) for n in range(len(left)))
     if isinstance(left, bool) or isinstance(right, bool):
         return as_boolean(left) == as_boolean(right)
     if isinstance(left, int | float) or isinstance(right, int | float):
@@ -160,7 +190,7 @@ def _range(first: int, last: int) -> tuple[int, ...]:
 
 
 def _item(items: Any, index: int) -> Any:
-    if not isinstance(items, tuple):
+    if not isinstance(items, LISTS):
         raise BadValue(f"{literal(items)} is not a list", "remove the index")
     if not -len(items) <= index < len(items):
         raise BadValue(f"a list of {len(items)} items has no item {index}", "items count from 0")

@@ -22,11 +22,18 @@ def shares_rows(term: Term) -> bool:
 @frozen(eq=False, slots=False)
 class Row:
     columns: dict[str, Any]
-    # Its number in the data that it was first declared in, which pairs derived rows.
+    # Its number in the data that it was first declared in.
     origin: int
     # Its file and line, if it was read from one.
     place: str = ""
     input: Any = None
+    # The row that `nearest` found it for.
+    partner: Row | None = None
+
+    @property
+    def pair(self) -> int:
+        """Its number among the rows of its table's `pair_root`."""
+        return self.origin if self.partner is None else self.partner.pair
 
     @cached_property
     def id(self) -> str:
@@ -47,8 +54,15 @@ class Table:
     rows: tuple[Row, ...]
     columns: tuple[str, ...]
     input: Term
-    # The `rows` or `table` that these rows come from.
+    # The declaration, such as `rows` or `table`, that these rows come from.
     root: Term
+    # The table that holds its rows' partners, if they have any.
+    partners: Table | None = None
+
+    @property
+    def pair_root(self) -> Term:
+        """The declaration with whose rows these are paired, one to one."""
+        return self.root if self.partners is None else self.partners.pair_root
 
     @cached_property
     def digest(self) -> str:

@@ -41,6 +41,12 @@ class Tables:
             self._built[term] = table
         return self._built[term]
 
+    def most_rows(self, term: Term) -> int:
+        """How many rows the data can have, whatever the model gives."""
+        if not awaits_model(term):
+            return len(self[term].rows)
+        return self.most_rows(term.options["to"] if term.op == "nearest" else term.arguments[0])
+
     def _build(self, term: Term) -> Table:
         if term.op == "rows":
             return _written_out(term).with_inputs()
@@ -48,6 +54,12 @@ class Tables:
             return draw_table(term).with_inputs()
         if term.op == "table":
             return read_table(term).with_inputs()
+        if term.op == "idx":
+            from npm_lang.data.idx import read_images  # NumPy would slow every `check` down
+
+            return read_images(term).with_inputs()
+        if term.op == "nearest":
+            return self._nearest(term)
         source = self[term.arguments[0]]
         if term.op == "with":
             return _with_columns(source, term).with_inputs()
@@ -65,6 +77,16 @@ class Tables:
         else:
             passes = source.values(condition, as_boolean)
         return source.keeping(number for number, passed in enumerate(passes) if passed)
+
+    def _nearest(self, term: Term) -> Table:
+        from npm_lang.data.nearest import nearest_rows  # NumPy would slow every `check` down
+
+        sought, pool = self[term.options["to"]], self[term.options["in"]]
+        if self._judge is None and awaits_model(term):
+            for table in (sought, pool):
+                table.check_columns(term.options["same"])
+            return pool
+        return nearest_rows(sought, pool, term)
 
 
 def awaits_model(term: Term) -> bool:
@@ -92,7 +114,7 @@ def _with_columns(source: Table, term: Term) -> Table:
         for number, row in enumerate(source.rows)
     )
     columns = tuple(dict.fromkeys([*source.columns, *changes]))
-    return Table(rows, columns, term.options.get("input", source.input), source.root)
+    return evolve(source, rows=rows, columns=columns, input=term.options.get("input", source.input))
 
 
 def _first(source: Table, count: Term) -> Table:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
 from npm_lang.compiler.terms import Term, items_of, literal
+from npm_lang.data.table import Row
 from npm_lang.diagnostics import error
 from npm_lang.evidence.draws import Draws
 from npm_lang.evidence.records import Array
@@ -16,25 +18,31 @@ from npm_lang.graph.units import Region
 
 
 def matching_rows(rows: Rows, donors: Rows, term: Term) -> Array:
-    """Rows derived from the same data match by origin, and others by their order."""
-    if rows.table.root != donors.table.root:
-        if len(rows) != len(donors):
-            message = f"{len(rows)} rows cannot be paired with {len(donors)} unrelated ones"
-            hint = "derive the counterfactual from the same data: `d with (column: value)`"
-            raise error("misaligned-pair", message, term.span, hint)
-        _require_same_gaps(rows, donors, term)
-        return np.arange(len(rows))
-    numbers = {row.origin: number for number, row in enumerate(donors.table.rows)}
+    """Rows match by the row that they were found for or derive from, and others by their order."""
+    if rows.table.pair_root == donors.table.pair_root:
+        return _matching_by(lambda row: row.pair, rows, donors, term)
+    if rows.table.root == donors.table.root:
+        return _matching_by(lambda row: row.origin, rows, donors, term)
+    if len(rows) != len(donors):
+        message = f"{len(rows)} rows cannot be paired with {len(donors)} unrelated ones"
+        hint = "derive the counterfactual from the same data: `d with (column: value)`"
+        raise error("misaligned-pair", message, term.span, hint)
+    _require_same_gaps(rows, donors, term)
+    return np.arange(len(rows))
+
+
+def _matching_by(key: Callable[[Row], int], rows: Rows, donors: Rows, term: Term) -> Array:
+    numbers = {key(row): number for number, row in enumerate(donors.table.rows)}
     for row in rows.table.rows:
-        if row.origin not in numbers:
+        if key(row) not in numbers:
             hint = "filter both alike, or derive the counterfactual from the filtered rows"
             raise error("misaligned-pair", f"{row} has no counterfactual row", term.span, hint)
-    return np.array([numbers[row.origin] for row in rows.table.rows])
+    return np.array([numbers[key(row)] for row in rows.table.rows])
 
 
 def _require_same_gaps(rows: Rows, donors: Rows, term: Term) -> None:
     """Two tables that each lost rows can be equally long by chance, as after `split`."""
-    mine, theirs = ([row.origin for row in side.table.rows] for side in (rows, donors))
+    mine, theirs = ([row.pair for row in side.table.rows] for side in (rows, donors))
     if mine != theirs and list(range(len(rows))) not in (mine, theirs):
         one, other = next(pair for pair in zip(mine, theirs, strict=True) if pair[0] != pair[1])
         message = f"row {one} would be paired with row {other} of unrelated data"

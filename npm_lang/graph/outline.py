@@ -73,7 +73,7 @@ def _shared_runs(measurements: list[Measurement]) -> list[Run]:
 def _study(
     study: Claim | Experiment, tables: Tables, graph: Graph | None, name_of: _Namer
 ) -> StudyOutline:
-    rows = len(tables[study.data].rows)
+    rows = tables.most_rows(study.data)
     if graph is not None and awaits_model(study.data):
         with suppress(NotYet):
             rows = len(graph.tables[study.data].rows)

@@ -13,7 +13,7 @@ import numpy as np
 from attrs import field, frozen
 
 from npm_lang.compiler.terms import Term, Type, literal
-from npm_lang.compiler.values import as_integer, as_text
+from npm_lang.compiler.values import LISTS, as_integer, as_text
 from npm_lang.data.table import Table
 from npm_lang.diagnostics import Span, error, suggest
 from npm_lang.evidence.digests import digest_bytes
@@ -79,7 +79,7 @@ class Rows:
             self.prompts = [manifest.prompts[row.input_id] for row in table.rows]
             lengths = [len(prompt.tokens) for prompt in self.prompts]
         elif manifest.model.input.token_axis is not None:
-            lengths = [len(row.input) if isinstance(row.input, tuple) else 1 for row in table.rows]
+            lengths = [len(row.input) if isinstance(row.input, LISTS) else 1 for row in table.rows]
         else:
             lengths = [1] * len(table.rows)
         self.lengths = np.array(lengths)
