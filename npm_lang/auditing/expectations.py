@@ -23,6 +23,7 @@ from npm_lang.diagnostics import error, quoted
 from npm_lang.graph.build import Graph
 from npm_lang.graph.diagnoses import Attributions
 from npm_lang.graph.experiments import Survey, Sweep, Trace
+from npm_lang.graph.trajectories import Divergences, Repairs
 from npm_lang.graph.units import Unit, difference
 
 # Without `within`, numbers that float32 rounding alone could have parted are equal.
@@ -125,7 +126,7 @@ class Expectations:
     def unit_of(self, name: str, key: Term) -> Unit:
         assert self._graph is not None
         lowered = self._graph.experiments[name]
-        assert isinstance(lowered, Trace | Sweep | Survey | Attributions)
+        assert isinstance(lowered, Trace | Sweep | Survey | Attributions | Divergences | Repairs)
         units = {unit: unit for unit in lowered.units}
         asked = self._graph.bench(self._experiments[name].data).breakpoints.units(key)
         # A key may leave out the cell's `at`, but not name other positions or only some.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from npm_lang.auditing import diagnosis_results
+from npm_lang.auditing import diagnosis_results, trajectory_results
 from npm_lang.auditing.readings import Reader
 from npm_lang.auditing.results import Activation, Effect, Summary, SweepCell, Swept, Traced, Value
 from npm_lang.evidence.manifest import Model
@@ -22,6 +22,7 @@ from npm_lang.graph.experiments import (
 )
 from npm_lang.graph.nodes import Measurement
 from npm_lang.graph.targets import has_token_axis
+from npm_lang.graph.trajectories import Divergences, Repairs
 from npm_lang.graph.units import Unit
 
 
@@ -33,6 +34,10 @@ def summarise(experiment: LoweredExperiment, model: Model, reader: Reader) -> di
         return {"curve": diagnosis_results.curves(experiment, reader)}
     if isinstance(experiment, Comparison):
         return {"rankings": diagnosis_results.compared(experiment, reader)}
+    if isinstance(experiment, Divergences):
+        return {"divergence": trajectory_results.diverged(experiment, reader)}
+    if isinstance(experiment, Repairs):
+        return {"repair": trajectory_results.repaired(experiment, reader)}
     if isinstance(experiment, Trace):
         return {"activation": _traced(experiment, model, reader)}
     if isinstance(experiment, Survey):

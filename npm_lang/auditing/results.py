@@ -245,7 +245,49 @@ class RankingsCompared:
     target_change: float | None
 
 
-Summary = Effect | Swept | Traced | Attributed | CurveResult | RankingsCompared
+@frozen
+class LayerDivergence:
+    # The mean, and the value in each row.
+    divergence: float
+    values: list[float]
+    weight: float
+    # The rows whose bifurcation point this is.
+    bifurcations: int
+
+
+@frozen
+class Diverged:
+    rows: int
+    norm: str
+    epsilon: float
+    # The weighted sum over the layers: its mean, and its value in each row.
+    total: float
+    totals: list[float]
+    # Each row's first layer beyond `epsilon`, or "none". None if an undefined one comes first.
+    bifurcation_points: list[str | None]
+    never_bifurcated: int
+    cells: dict[str, LayerDivergence]
+
+
+@frozen
+class LayerRepair:
+    repaired: float
+
+
+@frozen
+class Repaired:
+    rows: int
+    # The share that is predicted as its reference with no edit, and that some layer repairs.
+    baseline: float
+    repairable: float
+    # For each row. None if one of its runs made no decision.
+    repairing_layers: list[list[str] | None]
+    cells: dict[str, LayerRepair]
+
+
+Summary = (
+    Effect | Swept | Traced | Attributed | CurveResult | RankingsCompared | Diverged | Repaired
+)
 
 
 @frozen

@@ -44,6 +44,11 @@ FIELDS: dict[str, dict[str, str]] = {
     "line": _values("values", "area", "random_values", "random_area", "p_value"),
     "stability": _values("rows", "overlap", "rank_correlation", "target_change"),
     "agreement": _values("rows", "overlap", "rank_correlation"),
+    "compare": _values("rows", "norm", "epsilon", "total", "totals")
+    | _values("bifurcation_points", "never_bifurcated"),
+    "compared": _values("divergence", "values", "weight", "bifurcations"),
+    "repair": _values("rows", "baseline", "repairable", "repairing_layers"),
+    "repaired": _values("repaired"),
     "concept": _values("status"),
     "value": {},
 }
@@ -55,6 +60,8 @@ _INDEXED: dict[tuple[str, Type], str] = {
     ("sweep", Type.BREAKPOINT): "cell",
     ("trace", Type.BREAKPOINT): "activation",
     ("attribute", Type.BREAKPOINT): "attributed",
+    ("compare", Type.BREAKPOINT): "compared",
+    ("repair", Type.BREAKPOINT): "repaired",
     ("activation", Type.NUMBER): "value",
     ("value", Type.NUMBER): "value",
 }

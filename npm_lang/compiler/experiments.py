@@ -22,6 +22,7 @@ class ExperimentKind:
 
 
 _RANKED = {"of": "breakpoint", "by": "method", "rank?": "ranking", "evaluate": "target"}
+_PAIRED = {"reference": "data", "at": "breakpoint"}
 
 EXPERIMENTS = {
     "trace": ExperimentKind("trace name on data { at: breakpoint }", {"at?": "breakpoint"}),
@@ -53,6 +54,14 @@ EXPERIMENTS = {
     "agreement": ExperimentKind(
         "agreement name on data { of: …  by: …  against: method  k: …  evaluate: … }",
         _RANKED | {"k": "amount", "against": "method"},
+    ),
+    "compare": ExperimentKind(
+        "compare name on data { reference: data  at: breakpoint  epsilon: number }",
+        _PAIRED | {"epsilon": "tolerance", "norm?": "norm", "weights?": "weights"},
+    ),
+    "repair": ExperimentKind(
+        "repair name on data { reference: data  at: breakpoint }",
+        _PAIRED | {"most_different?": "amount"},
     ),
 }
 

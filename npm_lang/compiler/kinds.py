@@ -144,6 +144,10 @@ def _is_amount(value: Any) -> bool:
     return 0 < value <= 1 if isinstance(value, Percentage) else is_integer(value) and value > 0
 
 
+def _is_plain_size(value: Any) -> bool:
+    return is_number(value) and not isinstance(value, Percentage | FromPercentage) and value >= 0
+
+
 _THRESHOLD_HINT = "write a plain number for an absolute threshold or `50%` for a relative one"
 
 KINDS: dict[str, Kind] = {
@@ -180,6 +184,12 @@ KINDS: dict[str, Kind] = {
     ),
     "dtype": _one_of("float32", "float64", "float16", "bfloat16"),
     "ranking": _one_of("absolute", "highest", "lowest", "l1", "l2"),
+    "norm": _one_of("l2", "cosine", "relative"),
+    "tolerance": Kind("a number, 0 or more", _constant(_is_plain_size)),
+    "weights": Kind(
+        "a list of numbers, 0 or more",
+        _constant(lambda v: isinstance(v, tuple) and all(is_number(w) and w >= 0 for w in v)),
+    ),
     "amount": Kind("a whole number or a percentage, above 0", _constant(_is_amount)),
     "amounts": Kind(
         "a list of whole numbers or percentages, above 0",

@@ -14,6 +14,7 @@ from npm_lang.graph import diagnoses
 from npm_lang.graph.bench import Bench
 from npm_lang.graph.diagnoses import Attributions, Comparison, Curves
 from npm_lang.graph.nodes import Measurement
+from npm_lang.graph.trajectories import Divergences, Repairs, lower_compare, lower_repair
 from npm_lang.graph.units import Unit
 
 _DISTANCE = Term("distance", Type.TARGET)
@@ -72,13 +73,16 @@ class Survey:
         yield from (measurement for pair in self.units.values() for measurement in pair)
 
 
-LoweredExperiment = Trace | Intervention | Sweep | Survey | Attributions | Curves | Comparison
+Diagnosis = Attributions | Curves | Comparison
+LoweredExperiment = Trace | Intervention | Sweep | Survey | Diagnosis | Divergences | Repairs
 
-_DIAGNOSES: dict[str, Callable[[Bench, Experiment], LoweredExperiment]] = {
+_LOWERED_ELSEWHERE: dict[str, Callable[[Bench, Experiment], LoweredExperiment]] = {
     "attribute": diagnoses.lower_attribute,
     "curve": diagnoses.lower_curve,
     "stability": diagnoses.lower_stability,
     "agreement": diagnoses.lower_agreement,
+    "compare": lower_compare,
+    "repair": lower_repair,
 }
 
 
@@ -96,8 +100,8 @@ def cell_quotient(
 
 
 def lower_experiment(bench: Bench, experiment: Experiment) -> LoweredExperiment:
-    if experiment.kind in _DIAGNOSES:
-        return _DIAGNOSES[experiment.kind](bench, experiment)
+    if experiment.kind in _LOWERED_ELSEWHERE:
+        return _LOWERED_ELSEWHERE[experiment.kind](bench, experiment)
     if experiment.kind == "trace":
         return Trace({unit: bench.measure_unit(unit) for unit in _traced(bench, experiment)})
     targets = {name: bench.targets.tensor(term) for name, term in experiment.targets.items()}

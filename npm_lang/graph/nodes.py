@@ -54,6 +54,16 @@ class Donor:
 
 
 @frozen(cache_hash=True)
+class MostDifferent:
+    """A donor's values in the `counts` elements of each row where they are furthest from `own`."""
+
+    text: str
+    donor: Donor = field(eq=False)
+    own: Run = field(eq=False)
+    counts: Array = field(eq=False, repr=False)
+
+
+@frozen(cache_hash=True)
 class Mean:
     """Means over groups of cells of an unedited run. A cell in no group has -1."""
 
@@ -63,7 +73,7 @@ class Mean:
     groups: Array = field(eq=False, repr=False)
 
 
-Value = Fill | Lookup | Deletion | Donor | Mean
+Value = Fill | Lookup | Deletion | Donor | MostDifferent | Mean
 
 
 @frozen(cache_hash=True)

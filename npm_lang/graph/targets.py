@@ -11,7 +11,7 @@ import numpy as np
 from npm_lang.compiler.builtins import ANSWER_TARGETS
 from npm_lang.compiler.terms import Term, Type, literal
 from npm_lang.compiler.values import BadValue, as_integer, as_number
-from npm_lang.diagnostics import error, suggest
+from npm_lang.diagnostics import Span, error, suggest
 from npm_lang.evidence.manifest import Model
 from npm_lang.evidence.records import Array
 from npm_lang.graph.breakpoints import Breakpoints
@@ -45,6 +45,10 @@ class Targets:
             hint = "pick an element with `[i]`, or a token with `at`; nothing is summed for you"
             raise error("tensor-target", message, term.span, hint)
         return expression
+
+    def decision(self, span: Span) -> Expression:
+        """The class that a run itself ranks first, where `predicted` is the unedited run's."""
+        return combine("argmax", (), self._logits(Term("predicted", Type.TARGET, span=span), None))
 
     def activation(self, unit: Unit) -> Expression:
         """A unit's value. Unless it is one token, its first axis is the tokens, padded with 0."""

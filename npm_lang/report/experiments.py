@@ -10,9 +10,11 @@ from rich.console import RenderableType
 from npm_lang.auditing.results import (
     Attributed,
     CurveResult,
+    Diverged,
     Effect,
     ExperimentResult,
     RankingsCompared,
+    Repaired,
     Swept,
     Traced,
 )
@@ -42,6 +44,10 @@ def experiment_summary(result: ExperimentResult) -> Iterator[RenderableType]:
             yield from _curves(found)
         elif isinstance(found, RankingsCompared):
             yield _compared(found)
+        elif isinstance(found, Diverged):
+            yield from _diverged(found)
+        elif isinstance(found, Repaired):
+            yield from _repaired(found)
 
 
 def _effect(name: str, effect: Effect) -> list[str]:
@@ -83,8 +89,38 @@ def _trace(traced: Traced) -> Iterator[RenderableType]:
             for label, a in cells[:_TRACED_SITES]
         ),
     )
-    if len(cells) > _TRACED_SITES:
-        yield indented(plain(f"{len(cells) - _TRACED_SITES} more sites are in `--format json`"))
+    yield from _further_sites(len(cells))
+
+
+def _further_sites(count: int) -> Iterator[RenderableType]:
+    if count > _TRACED_SITES:
+        yield indented(plain(f"{count - _TRACED_SITES} more sites are in `--format json`"))
+
+
+def _diverged(found: Diverged) -> Iterator[RenderableType]:
+    cells = list(found.cells.items())
+    is_weighted = any(cell.weight != 1 for _, cell in cells)
+    yield table(
+        ("layer", f"{found.norm} divergence", "weight", "bifurcations"),
+        (
+            [label, number(c.divergence), number(c.weight) * is_weighted, str(c.bifurcations)]
+            for label, c in cells[:_TRACED_SITES]
+        ),
+    )
+    yield from _further_sites(len(cells))
+    within = f"{counted(found.never_bifurcated, 'row')} within {number(found.epsilon)} throughout"
+    yield indented(plain(f"total {number(found.total)}; {within}"))
+
+
+def _repaired(found: Repaired) -> Iterator[RenderableType]:
+    cells = list(found.cells.items())
+    yield table(
+        ("layer", "repaired"),
+        ([label, f"{cell.repaired:.1%}"] for label, cell in cells[:_TRACED_SITES]),
+    )
+    yield from _further_sites(len(cells))
+    unedited = f"{found.baseline:.1%} agree with their reference unedited"
+    yield indented(plain(f"some layer repairs {found.repairable:.1%}; {unedited}"))
 
 
 def _attributed(found: Attributed) -> Iterator[RenderableType]:

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
+from attrs import evolve
 from torch import Tensor
 
 from npm_lang.binding.bind import Bound
 from npm_lang.evidence.manifest import Site
 from npm_lang.evidence.records import Array
-from npm_lang.graph.nodes import Deletion, Donor, Edit, Fill, Lookup, Mean, Run
+from npm_lang.graph.nodes import Deletion, Donor, Edit, Fill, Lookup, Mean, MostDifferent, Run
 from npm_lang.graph.passes.share_runs import Task
 from npm_lang.graph.rows import Rows
 from npm_lang.runtime.cells import Write, columns
@@ -61,6 +62,8 @@ class Activations:
         if isinstance(value, Lookup):
             embed = self._bound.network.modules[edit.site.module]
             found: Tensor = embed(torch.tensor([[value.token]], device=device))[0, :, index]
+        elif isinstance(value, MostDifferent):
+            found = self._most_different(edit, value, batch)[rows, tokens]
         elif isinstance(value, Mean):
             found = self._mean(value, edit.site)[:, index][value.groups[batch[rows], tokens]]
         else:
@@ -127,6 +130,18 @@ class Activations:
             self._room += _bytes(self._recent.popitem(last=False)[1])
         self._recent[key] = captures
 
+    def _most_different(self, edit: Edit, value: MostDifferent, batch: Array) -> Tensor:
+        """For whole rows, because the choice spans all of a row's tokens."""
+        captures, places = self.of(value.own, batch)
+        own = captures[edit.site][:, :, columns(edit.elements)][places]
+        cells = edit.cells.mask[batch, : own.shape[1]].nonzero()
+        donated, gaps = own.clone(), torch.full_like(own, -1, dtype=torch.float64)
+        donated[cells] = self.values(evolve(edit, value=value.donor), cells[0], cells[1], batch)
+        gaps[cells] = (donated[cells].double() - own[cells].double()).abs()
+        ranks = gaps.flatten(1).argsort(dim=1, descending=True, stable=True).argsort(dim=1)
+        is_chosen = ranks < torch.as_tensor(value.counts[batch, None], device=ranks.device)
+        return torch.where(is_chosen.view(own.shape), donated, own)
+
     def _mean(self, mean: Mean, site: Site) -> Tensor:
         means = self._means[mean.over]
         if (found := means[mean, site]) is None:
@@ -166,6 +181,9 @@ class Activations:
                 self.wanted[Run(edit.value.over)].add(edit.site)
             elif isinstance(edit.value, Donor):
                 self._note_donor(edit.value.run, edit.site)
+            elif isinstance(edit.value, MostDifferent):
+                self._note_donor(edit.value.donor.run, edit.site)
+                self._note_donor(edit.value.own, edit.site)
 
     def _note_donor(self, run: Run, site: Site) -> None:
         self.wanted[run].add(site)

@@ -56,7 +56,8 @@ class Ledger:
         values = np.stack([self._values[run, measurement.target] for run in measurement.runs])
         if measurement.reduce is not None:
             return Cell(measurement.reduce(values[0])[None, None])
-        if not measurement.cell or measurement.status != "interventional":
+        has_edits = measurement.status == "interventional" or measurement.runs[0].own
+        if not measurement.cell or not has_edits:
             return Cell(values)
         changed = np.any([self._changed[run] for run in measurement.runs], axis=0)
         return Cell(values, tuple(np.flatnonzero(~changed).tolist()))

@@ -185,6 +185,25 @@ def _kl(unedited: Tensor, edited: Tensor) -> Tensor:
     return torch.where(log_p == -torch.inf, 0, log_p.exp() * (log_p - log_q)).sum(1)
 
 
+def _vectors(values: Tensor) -> Tensor:
+    # In float64, because a small divergence is what is left when large terms cancel.
+    return values.double().reshape(len(values), -1)
+
+
+def _length(values: Tensor) -> Tensor:
+    return _vectors(values).square().sum(1).sqrt()
+
+
+def _l2_divergence(own: Tensor, reference: Tensor) -> Tensor:
+    return _length(_vectors(own) - _vectors(reference))
+
+
+def _cosine_divergence(own: Tensor, reference: Tensor) -> Tensor:
+    """1 - cos, written so that it is never negative, and exactly 0 for equal vectors."""
+    one, other = (_vectors(side) / _length(side)[:, None] for side in (own, reference))
+    return (one - other).square().sum(1) / 2
+
+
 def _largest(values: Tensor) -> float:
     return float(values.nan_to_num(0, 0, 0).abs().max())
 
@@ -202,6 +221,9 @@ _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "pick": _pick,
     "margin": _margin,
     "kl": _kl,
+    "l2_divergence": _l2_divergence,
+    "cosine_divergence": _cosine_divergence,
+    "relative_divergence": lambda own, other: _l2_divergence(own, other) / _length(other),
     "argmax": lambda logits: _unless_broken(logits.argmax(1), logits.amax(1)),
     "log_softmax": lambda logits: logits.log_softmax(1),
     "sum_of_squares": lambda values: values.square().flatten(1).sum(1),
