@@ -19,7 +19,9 @@ OWN, OTHER = (
 )
 LAYER = "transformer.h.0.mlp"
 KEYS = f'reference: d with (text: row.other)\n at: module("{LAYER}")'
-DATA = f"data d = rows(text: [{OWN}], other: [{OTHER}], input: row.text)\n"
+# The tests' own network stands in for this one, and takes its `bos`.
+MODEL = 'model m = huggingface("openai-community/gpt2", bos: false)\n'
+DATA = MODEL + f"data d = rows(text: [{OWN}], other: [{OTHER}], input: row.text)\n"
 COMPARE = f"compare e on d {{\n {KEYS}\n epsilon: 1\n}}\n"
 REPAIR = f"repair e on d {{\n {KEYS}\n most_different: 50%\n}}\n"
 
