@@ -16,6 +16,7 @@ from npm_lang.diagnostics import Span, error
 from npm_lang.evidence.manifest import Side, Site
 
 _ROWS = 2
+_CANCELLATION = 64 * torch.finfo(torch.float32).eps
 
 
 @frozen
@@ -36,6 +37,8 @@ class _Pass:
     calls: Counter[str] = Factory(Counter)
     output: Any = None
     last_linear: tuple[str, Tensor] | None = None
+    # What the last module took, of which an output near zero may be a sum that cancels.
+    last_input: Tensor | None = None
 
 
 def probe(network: Network, sample: Tensor, other: Tensor, span: Span | None) -> Probe:
@@ -63,11 +66,11 @@ def probe(network: Network, sample: Tensor, other: Tensor, span: Span | None) ->
         raise error("ambiguous-output", message, span, hint)
     flow = Dataflow()
     followed = _follow(network, pair[:1], flow)
-    are_apart = _agree(followed, second.output, sites[-1]) and _agree(
-        _unobserved(network, pair[1:], sites[-1]), second.output, sites[-1], 1
+    are_apart = _agree(followed, second, sites[-1]) and _agree(
+        _unobserved(network, pair[1:], sites[-1]), second, sites[-1], 1
     )
     if not are_apart and not _agree(
-        followed, _observe(network, pair[:1], hooked=False).output, sites[-1]
+        followed, evolve(second, output=_observe(network, pair[:1], hooked=False).output), sites[-1]
     ):
         message = "the model gives another output each time, or when it is observed"
         raise error("random-model", message, span, "keep any state that it changes in buffers")
@@ -107,6 +110,8 @@ def _observe(network: Network, inputs: Tensor, *, hooked: bool = True) -> _Pass:
     def note(name: str, side: Side, call: int, value: Any) -> Any:
         for field, tensor in tensors_in(value):
             seen.shapes[name, side, call, field] = tensor.shape, not tensor.is_floating_point()
+            if side == "input" and tensor.is_floating_point() and tensor.numel():
+                seen.last_input = tensor
         if side == "input":
             seen.calls[name] += 1
             running.append(name)
@@ -173,16 +178,20 @@ def _site(
     return Site(module, side, shape, token_axis, batch_axes[0], call, field, is_integer)
 
 
-def _agree(solo: Any, batched: Any, output: Site, row: int = 0) -> bool:
+def _agree(solo: Any, batched: _Pass, output: Site, row: int = 0) -> bool:
     if solo is None:
         return False
     alone = next(tensors_in(solo))[1].select(output.batch_axis, 0)
-    batch = next(tensors_in(batched))[1]
+    batch = next(tensors_in(batched.output))[1]
     together = batch.select(output.batch_axis, row)
     epsilon = torch.finfo(alone.dtype).eps if alone.is_floating_point() else 0.0
-    scale = float(batch.float().nan_to_num(0, 0, 0).abs().max())
-    tolerance = scale * epsilon**0.5
+    terms = 0.0 if batched.last_input is None else _largest(batched.last_input)
+    tolerance = max(_largest(batch) * epsilon**0.5, terms * _CANCELLATION)
     return torch.allclose(alone.double(), together.double(), 0, tolerance, equal_nan=True)
+
+
+def _largest(tensor: Tensor) -> float:
+    return float(tensor.float().nan_to_num(0, 0, 0).abs().max())
 
 
 def _unembedding(network: Network, seen: _Pass) -> str | None:

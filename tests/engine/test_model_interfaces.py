@@ -34,3 +34,15 @@ def test_an_output_with_fewer_tokens_is_refused_with_its_shapes(run):
     script = "data d = rows(x: [[1, 2, 0, 1]], input: row.x)\ntrace t on d {}"
     with pytest.raises(npm_lang.ScriptError, match=r"\[1, 4\] gives \[1, 3, 2\]"):
         run(script, model=DropsTheFirstToken(3, 2))
+
+
+class RoundsByBatchSize(nn.Identity):
+    """As a matrix product does, whose kernel depends on the number of rows."""
+
+    def forward(self, x):
+        return x[:, :1] - x[:, 1:] + 1e-8 * len(x)
+
+
+def test_rounding_in_an_output_that_cancels_is_not_taken_for_interacting_rows(run):
+    script = "data d = rows(x: [[1, 1], [2, 2]], input: row.x)\ntrace t on d { at: input }"
+    assert run(script, model=nn.Sequential(RoundsByBatchSize())).notes == ()
