@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from npm_lang.auditing.readings import Reader
-from npm_lang.auditing.results import (
+from npm_lang.auditing.statistics import average_ranks
+from npm_lang.auditing.summaries import (
     Attributed,
     AttributedUnit,
     CurveLine,
     CurveResult,
     RankingsCompared,
 )
-from npm_lang.auditing.statistics import average_ranks
 from npm_lang.evidence.records import Array
 from npm_lang.graph.diagnoses import Attributions, Comparison, Curves
 

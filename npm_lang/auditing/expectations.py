@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from npm_lang.auditing.results import (
-    Activation,
     ClaimResult,
     ConceptResult,
     ExpectationResult,
     ExperimentResult,
 )
+from npm_lang.auditing.summaries import Activation
 from npm_lang.compiler.plan import Expectation, Plan
 from npm_lang.compiler.relations import ROLES
 from npm_lang.compiler.terms import Term, Type

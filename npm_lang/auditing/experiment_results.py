@@ -8,7 +8,7 @@ import numpy as np
 
 from npm_lang.auditing import diagnosis_results, trajectory_results
 from npm_lang.auditing.readings import Reader
-from npm_lang.auditing.results import Activation, Effect, Summary, SweepCell, Swept, Traced, Value
+from npm_lang.auditing.summaries import Activation, Effect, Summary, SweepCell, Swept, Traced, Value
 from npm_lang.evidence.manifest import Model
 from npm_lang.evidence.records import Array
 from npm_lang.graph.diagnoses import Attributions, Comparison, Curves

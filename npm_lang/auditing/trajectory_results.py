@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from npm_lang.auditing.readings import Reader
-from npm_lang.auditing.results import Diverged, LayerDivergence, LayerRepair, Repaired
+from npm_lang.auditing.summaries import Diverged, LayerDivergence, LayerRepair, Repaired
 from npm_lang.evidence.records import Array
 from npm_lang.graph.nodes import Measurement
 from npm_lang.graph.trajectories import Divergences, Repairs

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 from rich.console import RenderableType
 
-from npm_lang.auditing.results import (
+from npm_lang.auditing.results import ExperimentResult
+from npm_lang.auditing.summaries import (
     Attributed,
     CurveResult,
     Diverged,
     Effect,
-    ExperimentResult,
     RankingsCompared,
     Repaired,
     Swept,
