@@ -21,6 +21,7 @@ def register(
     evidence: steps.AnyPath | None = None,
     model: nn.Module | None = None,
     tokenizer: Any = None,
+    allow_python: bool = False,
 ) -> Registered:
     """Appends the script's new claims to its lock. It measures nothing.
 
@@ -43,7 +44,7 @@ def register(
         raise error("stand-in-model", message, declared.span, hint)
     model_digest = revision = ""
     if study.plan.claims:
-        bound = steps.bind(study.plan, study.tables, model, tokenizer)
+        bound = steps.bind(study.plan, study.tables, model, tokenizer, allow_python=allow_python)
         # A plan that cannot run would need an amendment before it could.
         Graph(study.plan, bound.manifest, study.tables, study.store)
         model_digest = bound.manifest.model.digest

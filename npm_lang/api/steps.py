@@ -56,10 +56,12 @@ def bind(
     model: nn.Module | None = None,
     tokenizer: Any = None,
     device: str | None = None,
+    *,
+    allow_python: bool = False,
 ) -> Bound:
     from npm_lang.binding import bind as binding
 
-    return binding.bind(plan, tables, model, tokenizer, device)
+    return binding.bind(plan, tables, model, tokenizer, device, allow_python=allow_python)
 
 
 def execute(

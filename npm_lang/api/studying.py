@@ -35,6 +35,7 @@ def run(
     model: nn.Module | None = None,
     tokenizer: Any = None,
     device: str | None = None,
+    allow_python: bool = False,
     optimize: bool = True,
     memory: int = DEFAULT_MEMORY,
     progress: Progress | None = None,
@@ -59,7 +60,7 @@ def run(
     def keep(record: Record) -> None:
         store.add(evolve(record, registration=study.history.head))
 
-    bound = steps.bind(script, tables, model, tokenizer, device)
+    bound = steps.bind(script, tables, model, tokenizer, device, allow_python=allow_python)
     if optimize and bound.manifest.model.rows_interact:
         notes.append("each row ran alone, because a batch could change this model's results")
     manifest = bound.manifest.extending(store.manifest(bound.manifest.declaration))
@@ -99,20 +100,34 @@ def why(
     return explain(evolve(found, report=study.with_history(found.report)), claim, row)
 
 
-def plan(path: AnyPath, *, bind: bool = False, evidence: AnyPath | None = None) -> Outline:
+def plan(
+    path: AnyPath,
+    *,
+    bind: bool = False,
+    allow_python: bool = False,
+    evidence: AnyPath | None = None,
+) -> Outline:
     """The runs that the script requires. Exact counts need the model, which `bind` loads."""
     from npm_lang.graph.outline import outline
 
     script, tables = steps.read(path)
-    manifest = steps.bind(script, tables).manifest if bind else None
+    manifest = steps.bind(script, tables, allow_python=allow_python).manifest if bind else None
     return outline(script, tables, manifest, steps.open_store(path, evidence))
 
 
-def sites(path: AnyPath, *, model: nn.Module | None = None, tokenizer: Any = None) -> SiteList:
+def sites(
+    path: AnyPath,
+    *,
+    model: nn.Module | None = None,
+    tokenizer: Any = None,
+    allow_python: bool = False,
+) -> SiteList:
     """The places in the script's model where a breakpoint can stand."""
     from npm_lang.graph.site_list import list_sites
 
     script, tables = steps.read(path)
     # Without its studies, so that a misspelt module or answer does not keep the list away.
     bare = evolve(script, claims=(), experiments=())
-    return list_sites(script, steps.bind(bare, tables, model, tokenizer).manifest.model)
+    return list_sites(
+        script, steps.bind(bare, tables, model, tokenizer, allow_python=allow_python).manifest.model
+    )

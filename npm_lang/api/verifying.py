@@ -28,6 +28,7 @@ def verify(
     model: nn.Module | None = None,
     tokenizer: Any = None,
     device: str | None = None,
+    allow_python: bool = False,
 ) -> Verification:
     """Derives the stored report again and compares. It changes nothing.
 
@@ -65,7 +66,9 @@ def verify(
     elif replay is not None:
         from npm_lang.api.replaying import replay_on
 
-        bound = steps.bind(study.plan, study.tables, model, tokenizer, device)
+        bound = steps.bind(
+            study.plan, study.tables, model, tokenizer, device, allow_python=allow_python
+        )
         replay_on(bound, study, found, result, is_whole=replay == "all")
     return result
 

@@ -10,7 +10,7 @@ import torch
 from attrs import frozen
 from torch import nn
 
-from npm_lang.binding import huggingface, inline
+from npm_lang.binding import huggingface, inline, python
 from npm_lang.binding.identity import model_digest
 from npm_lang.binding.inputs import Inputs
 from npm_lang.binding.network import Network
@@ -38,8 +38,16 @@ class Bound:
 
 
 def bind(
-    plan: Plan, tables: Tables, live: nn.Module | None, tokenizer: Any, device: str | None
+    plan: Plan,
+    tables: Tables,
+    live: nn.Module | None,
+    tokenizer: Any,
+    device: str | None,
+    *,
+    allow_python: bool,
 ) -> Bound:
+    if live is None and plan.model is not None and plan.model.op == "python":
+        python.require_permission(plan.model, is_allowed=allow_python)
     declaration = declaration_digest(plan.model)
     used = [tables[term] for term in data_terms(plan) or plan.data.values()]
     if not used:
@@ -102,8 +110,8 @@ def _load(plan: Plan, device: str | None) -> nn.Module:
     except (RuntimeError, AssertionError, ImportError) as failure:
         message = f"cannot use the device `{device}`: {str(failure).splitlines()[0]}"
         raise error("bad-device", message, None, "use `cpu`, or `cuda` if there is a GPU") from None
-    load = huggingface.load_model if plan.model.op == "huggingface" else inline.build
-    return load(plan.model).to(device)
+    loaders = {"huggingface": huggingface.load_model, "python": python.load_model}
+    return loaders.get(plan.model.op, inline.build)(plan.model).to(device)
 
 
 def _is_language_model(module: Any) -> bool:

@@ -38,9 +38,15 @@ output_format, ci_format = (
 )
 
 
+allow_python = click.option(
+    "--allow-python", is_flag=True, help="Run the Python file that the script's model names."
+)
+
+
 def engine(command: Command) -> Command:
     """The options of `npm_lang.run` that say how to compute, under the same names."""
     for option in (
+        allow_python,
         click.option(
             "--optimize/--no-optimize",
             default=True,

@@ -12,8 +12,11 @@ from npm_lang.cli import options, output
 @options.script
 @click.option("--bind", is_flag=True, help="Load the model, to check breakpoints and count runs.")
 @options.evidence
+@options.allow_python
 @options.output_format
-def plan(script: Path, bind: bool, evidence: Path | None, output_format: str) -> None:
+def plan(
+    script: Path, bind: bool, evidence: Path | None, allow_python: bool, output_format: str
+) -> None:
     """Show the runs that a script requires, and their cost.
 
     \b
@@ -22,5 +25,5 @@ def plan(script: Path, bind: bool, evidence: Path | None, output_format: str) ->
     from npm_lang.report.listings import outline
 
     with output.exiting_on_errors(output_format):
-        found = api.plan(script, bind=bind, evidence=evidence)
+        found = api.plan(script, bind=bind, evidence=evidence, allow_python=allow_python)
     output.print_result(found, outline, output_format)

@@ -12,8 +12,11 @@ from npm_lang.cli import options, output
 @options.script
 @click.option("--amend", metavar="REASON", help="Why registered claims changed or were withdrawn.")
 @options.evidence
+@options.allow_python
 @options.output_format
-def register(script: Path, amend: str | None, evidence: Path | None, output_format: str) -> None:
+def register(
+    script: Path, amend: str | None, evidence: Path | None, allow_python: bool, output_format: str
+) -> None:
     """Pin the script's claims, data and model in SCRIPT.lock. Measures nothing.
 
     To withdraw a claim, delete it from the script and amend.
@@ -25,5 +28,5 @@ def register(script: Path, amend: str | None, evidence: Path | None, output_form
     from npm_lang.report.review import registered
 
     with output.exiting_on_errors(output_format):
-        done = api.register(script, amend=amend, evidence=evidence)
+        done = api.register(script, amend=amend, evidence=evidence, allow_python=allow_python)
     output.print_result(done, registered, output_format)

@@ -22,6 +22,7 @@ from npm_lang.report import as_json
 @click.option("--replay", is_flag=True, help="Measure a sample of the cells again, on the model.")
 @click.option("--all", "replays_all", is_flag=True, help="With --replay, measure every cell.")
 @click.option("--device", help="With --replay, a torch device.  [default: cpu]")
+@options.allow_python
 @options.ci_format
 def verify(
     paths: tuple[Path, ...],
@@ -30,6 +31,7 @@ def verify(
     replay: bool,
     replays_all: bool,
     device: str | None,
+    allow_python: bool,
     output_format: str,
 ) -> None:
     """Derive the stored report again from the records, and compare. Corrects nothing.
@@ -48,7 +50,14 @@ def verify(
     for script in options.scripts_in(paths):
         with output.exiting_on_errors(output_format, script):
             results.append(
-                api.verify(script, evidence=evidence, against=against, replay=depth, device=device)
+                api.verify(
+                    script,
+                    evidence=evidence,
+                    against=against,
+                    replay=depth,
+                    device=device,
+                    allow_python=allow_python,
+                )
             )
     passed = all(result.passed for result in results)
     if output_format in ci_output.FORMATS:

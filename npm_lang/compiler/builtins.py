@@ -49,6 +49,10 @@ _LIBRARY: dict[Type, dict[str, str]] = {
             "A model and its tokenizer, by hub id or local folder, in float32 unless `dtype` says"
             " otherwise. `bos` must be written for a language model whose tokenizer adds none."
         ),
+        "python(text, text?, weights?: path)": (
+            'What a function or class returns: `python("file.py:factory")`, or the two apart.'
+            " `weights` is a safetensors file. It runs only with `--allow-python`."
+        ),
         "sequential(*: layer)": "Named layers, each fed by the one before.",
         "parallel(*: layer)": "The sum of named layers, all fed the same input.",
         "linear(numbers, count?, bias?: numbers)": (

@@ -8,6 +8,7 @@ from attrs import evolve
 
 from npm_lang.compiler import layers, methods
 from npm_lang.compiler.builtins import BUILTINS, Builtin
+from npm_lang.compiler.kinds import LOADED_MODELS
 from npm_lang.compiler.problems import Problems
 from npm_lang.compiler.terms import INVALID, Term, Type, constant, list_of
 from npm_lang.diagnostics import Span, counted, quoted
@@ -42,7 +43,7 @@ def with_options(problems: Problems, node: tree.With, base: Term, given: Given) 
         Type.DATA: {"*": "row_value"},
         Type.MODEL: {"weights": "path", "seed": "seed"},
     }.get(base.type)
-    if accepted is None or base.op == "huggingface":
+    if accepted is None or base.op in LOADED_MODELS:
         if base.is_valid:
             message = "`with` applies to data or to an inline model"
             problems.add("wrong-type", message, node.base.span, "remove the `with (…)`")
@@ -120,6 +121,8 @@ def _refine(problems: Problems, term: Term) -> Term:
     if "draws" in BUILTINS[term.op].options and term.option("draws", 0) > MAX_DRAWS:
         span = term.options["draws"].span
         return problems.add("too-large", "too many draws", span, f"the limit is {MAX_DRAWS:,}")
+    if term.op == "python":
+        return _file_and_factory(problems, term)
     if term.type is Type.MODEL:
         return layers.check_layer(problems, term)
     if term.type is Type.CONTROL:
@@ -131,6 +134,17 @@ def _refine(problems: Problems, term: Term) -> Term:
     if term.op == "rows":
         return _check_columns(problems, term)
     return _parts(problems, term) if term.op == "split" else term
+
+
+def _file_and_factory(problems: Problems, model: Term) -> Term:
+    written = model.arguments[0]
+    file, _, factory = ":".join(part.value for part in model.arguments).rpartition(":")
+    if not file or not factory.isidentifier():
+        message = f"{written.text} names no function or class of the file"
+        return problems.add("missing-argument", message, written.span, 'write "file.py:factory"')
+    assert written.span is not None
+    path = problems.convert("path", constant(file, written.span), written.span, "`python`")
+    return evolve(model, arguments=(path, constant(factory, written.span)))
 
 
 def _check_draws(problems: Problems, control: Term) -> Term:

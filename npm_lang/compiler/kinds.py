@@ -16,6 +16,9 @@ from npm_lang.compiler.terms import (
     items_of,
 )
 
+# These come whole, and are no part of an inline model.
+LOADED_MODELS = ("huggingface", "python")
+
 Convert = Callable[[Term], Term | None]
 
 
@@ -251,7 +254,7 @@ KINDS: dict[str, Kind] = {
     ),
     "data": Kind("data", _typed(Type.DATA)),
     "model": Kind("a model", _typed(Type.MODEL)),
-    "layer": Kind("a layer", _only(lambda t: t.type is Type.MODEL and t.op != "huggingface")),
+    "layer": Kind("a layer", _only(lambda t: t.type is Type.MODEL and t.op not in LOADED_MODELS)),
     "control": Kind("a control", _typed(Type.CONTROL)),
     "controls": Kind(
         "a control or a list of controls",
