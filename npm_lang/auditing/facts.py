@@ -62,6 +62,7 @@ class FactBase:
             self._add_claim(claim, table)
             if graph is not None and claim.configurations[0].name in graph.tests:
                 self.facts["swept"] += provenance.sweeps_of(claim, plan, graph)
+                self.facts["edited_target"] += provenance.edited_target(claim, graph)
                 self.facts["narrower_evidence"] += narrower_evidence(claim, graph, store)
             with suppress(NotYet):
                 self.facts["fitted_on_scope"] += (
@@ -158,7 +159,7 @@ class FactBase:
 
 def _declared_clusters(claim: Claim, table: Table) -> list[str]:
     term = claim.scope.options["cluster"]
-    clusters, first = table.values(term, as_text), dict[str, int]()
+    clusters, first = list(map(as_text, table.group_keys(term))), dict[str, int]()
     for number, row in enumerate(table.rows):
         twin = first.setdefault(row.input_id, number)
         if clusters[twin] != clusters[number]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+import numpy as np
 from attrs import evolve
 
 from npm_lang.compiler.methods import sweeps_behind
@@ -83,6 +84,16 @@ def sweeps_of(claim: Claim, plan: Plan, graph: Graph) -> Iterator[Row]:
             )
             if is_covered and (count := shared_rows(claim.data, experiment.data, graph.tables)):
                 yield claim.name, experiment.name, count
+
+
+def edited_target(claim: Claim, graph: Graph) -> Iterator[Row]:
+    measurement = graph.tests[claim.configurations[0].name].arm.value
+    for edit in measurement.runs[0].own if measurement.status == "interventional" else ():
+        for read in measurement.target.reads:
+            if read.site == edit.site and read.elements & edit.elements:
+                is_edited = np.take_along_axis(edit.cells.mask, read.tokens.clip(0), 1)
+                if (is_edited & (read.tokens >= 0)).any():
+                    yield (claim.name,)
 
 
 def total_patches(name: str, measurements: Iterable[Measurement], graph: Graph) -> Iterator[Row]:

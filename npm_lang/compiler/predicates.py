@@ -101,6 +101,7 @@ SUPPLIED = _declare(
         "fitted_on_scope(Claim, What, N)": "A primary's probe or selection saw N of its rows.",
         "swept(Claim, Sweep, N)": "A sweep covered some of the claim's units on N of its rows.",
         "narrower_evidence(Claim, N)": "The same test is stored for only N of its rows.",
+        "edited_target(Claim)": "Its first primary's target reads what that writes.",
         "total_patch(Study, Site)": "It patches all of a site that every path goes through.",
         "registered(Study)": "The lock has a version of this claim.",
         "changed(Study, What)": "It differs from its last version in the lock.",

@@ -6,11 +6,11 @@ import math
 import operator
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
-from npm_lang.compiler.terms import FromPercentage, Percentage, Term, literal
+from npm_lang.compiler.terms import FromPercentage, Percentage, Term, Type, literal
 
 MAX_RANGE = 1_000_000
 
@@ -114,7 +114,27 @@ def evaluate(term: Term, look_up: Callable[[Term], Any]) -> Any:
     if term.op in {"and", "or"}:
         decide = all if term.op == "and" else any
         return decide(as_boolean(evaluate(side, look_up)) for side in term.arguments)
-    return apply(term.op, *(evaluate(argument, look_up) for argument in term.arguments))
+    operands = [evaluate(argument, look_up) for argument in term.arguments]
+    if term.op in {"==", "!="} and not any(map(is_written_text, term.arguments)):
+        require_one_spelling(operands)
+    return apply(term.op, *operands)
+
+
+def is_written_text(term: Term) -> bool:
+    """Whether the script itself says, by its quotes, that a value is text."""
+    return term.op == "template" or term.type is Type.TEXT
+
+
+def require_one_spelling(cells: Iterable[Any]) -> None:
+    """`1` and `1.0` may be one number, and `2` and `02` two labels. Only the author knows."""
+    spellings: dict[Any, str] = {}
+    for cell in cells:
+        if isinstance(cell, str) and spellings.setdefault(with_numbers(cell), cell) != cell:
+            other = literal(spellings[with_numbers(cell)])
+            raise BadValue(
+                f"{other} and {literal(cell)} differ as text and are equal as numbers",
+                'write `row.name + 0` for the number, or "{name}" for the text',
+            )
 
 
 def apply(op: str, *operands: Any) -> Any:

@@ -9,8 +9,8 @@ from npm_lang.diagnostics import error
 from npm_lang.evidence.digests import digest, digest_bytes, digest_file
 
 # What a Hugging Face folder's model and tokenizer are loaded from.
-_TEXT_FILES = {".json", ".txt"}
-_MODEL_FILES = {".safetensors", ".bin", ".model", *_TEXT_FILES}
+_TEXT_FILES = {".json", ".txt", ".py"}
+_MODEL_FILES = {".safetensors", ".bin", ".model", ".json", ".txt"}
 
 
 def declaration_digest(model: Term | None) -> str:
@@ -27,7 +27,7 @@ def local_folder(model: Term) -> Path | None:
 
 def file_digest(path: Term) -> str:
     try:
-        return digest_file(Path(path.value))
+        return _content_digest(Path(path.value))
     except (OSError, ValueError) as failure:
         message = f"cannot read {path.value}: {getattr(failure, 'strerror', failure)}"
         hint = "a path is relative to the file that names it"
@@ -40,11 +40,11 @@ def _file_contents(term: Term) -> str | None:
     if term.op == "huggingface" and (folder := local_folder(term)):
         paths = [p for p in folder.iterdir() if p.suffix in _MODEL_FILES and p.is_file()]
         options = {name: option.text for name, option in term.options.items()}
-        return digest([options, {path.name: _model_file_digest(path) for path in paths}])
+        return digest([options, {path.name: _content_digest(path) for path in paths}])
     return None
 
 
-def _model_file_digest(path: Path) -> str:
+def _content_digest(path: Path) -> str:
     if path.suffix in _TEXT_FILES:  # a checkout on Windows changes their line ends
         return digest_bytes(path.read_bytes().replace(b"\r\n", b"\n"))
     return digest_file(path)

@@ -29,7 +29,7 @@ _LARGEST = 1e150
 def nearest_rows(sought: Table, pool: Table, term: Term) -> Table:
     """For each row that is sought, the closest one of the pool, with the former as its partner."""
     same = term.options["same"]
-    asking, offered = _groups(sought.values(same), pool.values(same))
+    asking, offered = _groups(sought.group_keys(same, pool), pool.values(same))
     found: dict[int, Row] = {}
     for value, numbers in asking.items():
         rows = [sought.rows[number] for number in numbers]

@@ -9,7 +9,14 @@ from typing import Any
 from attrs import evolve, frozen
 
 from npm_lang.compiler.terms import Term, Type, literal
-from npm_lang.compiler.values import BadValue, as_text, evaluate, with_numbers
+from npm_lang.compiler.values import (
+    BadValue,
+    as_text,
+    evaluate,
+    is_written_text,
+    require_one_spelling,
+    with_numbers,
+)
 from npm_lang.diagnostics import Diagnostic, ScriptError, error, quoted, suggest
 from npm_lang.evidence.digests import digest
 
@@ -115,6 +122,16 @@ class Table:
                 found.append(convert(value))
             except BadValue as fault:
                 raise error("bad-value", f"in {row}, {fault}", term.span, fault.hint) from None
+        return found
+
+    def group_keys(self, term: Term, *others: Table) -> list[Any]:
+        """As `values`, for a term by which rows are grouped, here and in the other tables."""
+        found = self.values(term)
+        if not is_written_text(term):
+            try:
+                require_one_spelling([*found, *(v for table in others for v in table.values(term))])
+            except BadValue as fault:
+                raise error("bad-value", str(fault), term.span, fault.hint) from None
         return found
 
     def slots(self, column: str) -> list[list[tuple[int, int]]]:

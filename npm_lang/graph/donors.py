@@ -99,7 +99,7 @@ def mean_groups(rows: Rows, donors: Rows, region: Region, term: Term) -> tuple[A
     """The group of each donor cell, and of each receiving cell."""
     keys = items_of(term.options["by"]) if "by" in term.options else ()
     columns = [key for key in keys if key.op != "position"]
-    labels = [_labels(side, columns) for side in (donors, rows)]
+    labels = [_labels(side, other, columns) for side, other in ((donors, rows), (rows, donors))]
     numbers = {label: number for number, label in enumerate(dict.fromkeys(labels[0]))}
     for row, label in zip(rows.table.rows, labels[1], strict=True):
         if label not in numbers:
@@ -122,8 +122,8 @@ def mean_groups(rows: Rows, donors: Rows, region: Region, term: Term) -> tuple[A
     return np.where(masks[0], groups[0], -1), np.where(masks[1], groups[1], -1)
 
 
-def _labels(rows: Rows, columns: list[Term]) -> list[str]:
-    values = [rows.table.values(column) for column in columns]
+def _labels(rows: Rows, other: Rows, columns: list[Term]) -> list[str]:
+    values = [rows.table.group_keys(column, other.table) for column in columns]
     return [literal(row) for row in zip(*values, strict=True)] or ["[]"] * len(rows)
 
 

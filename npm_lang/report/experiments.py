@@ -60,6 +60,8 @@ def _sweep(name: str, swept: Swept) -> Iterator[RenderableType]:
         cell = swept.cells[label]
         return float(np.linalg.norm(cell.value if swept.baseline is None else cell.effect))
 
+    # A sweep that edits nothing has only activations to show.
+    has_effects = swept.baseline is not None or any(np.any(c.effect) for c in swept.cells.values())
     labels = sorted(swept.cells, key=strength, reverse=True)[:_STRONGEST_CELLS]
     about = f"baseline {number(swept.baseline)}, reference {number(swept.reference)}; "
     shown = f"the {len(labels)} strongest of " * (len(labels) < len(swept.cells))
@@ -71,8 +73,8 @@ def _sweep(name: str, swept: Swept) -> Iterator[RenderableType]:
             [
                 label,
                 number(cell.value),
-                number(cell.effect, signed=True),
-                percentage(cell.share),
+                number(cell.effect, signed=True) * has_effects,
+                percentage(cell.share) * has_effects,
                 percentage(cell.recovered) * (cell.recovered is not None),
             ]
             for label, cell in ((label, swept.cells[label]) for label in labels)

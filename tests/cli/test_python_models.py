@@ -102,3 +102,16 @@ def test_a_fault_names_its_cause(old, new, said, script, write, npml):
     result = npml("run", write(SCRIPT.replace(old, new)), "--allow-python")
     assert result.exit_code == 2
     assert said in result.output
+
+
+def test_a_checkout_with_other_line_ends_verifies(script):
+    npm_lang.register(script, allow_python=True)
+    npm_lang.run(script, allow_python=True)
+    script.with_name("net.py").write_bytes(CODE.replace("\n", "\r\n").encode())
+    assert npm_lang.verify(script, replay="all", allow_python=True).failures == []
+
+
+def test_a_sweep_that_edits_nothing_prints_no_effects(script, write, npml):
+    write(SCRIPT + 'sweep s on d { each neuron(module("hidden"), all) }')
+    lines = npml("run", script, "--allow-python").output.splitlines()
+    assert ["unit", "value"] in [line.split() for line in lines]
