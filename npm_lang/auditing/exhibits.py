@@ -10,7 +10,7 @@ from attrs import Factory, frozen
 from npm_lang.auditing.audit import Audit
 from npm_lang.auditing.results import ClaimResult
 from npm_lang.auditing.trials import Trials
-from npm_lang.compiler.plan import Claim, Configuration
+from npm_lang.compiler.plan import Claim, Configuration, evidence_of
 from npm_lang.compiler.terms import Type, literal
 from npm_lang.evidence.records import Array
 from npm_lang.graph.bench import Bench
@@ -148,7 +148,7 @@ def _selections(
                 for n in best[:_STRONGEST_UNITS]
             }
             is_method = order.type is Type.METHOD
-            status = "estimated_causal" if order.op == "attribution_patching" else "attributed"
+            status = evidence_of(order)
             what = f"ranked by {order.op if is_method else order.text}"
             yield Exhibit(
                 configuration.name, status if is_method else "interventional", what, numbers

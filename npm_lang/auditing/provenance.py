@@ -20,7 +20,7 @@ from npm_lang.graph.build import Graph
 from npm_lang.graph.experiments import Sweep
 from npm_lang.graph.nodes import Donor, Measurement
 from npm_lang.graph.sites import Sites
-from npm_lang.graph.units import elements_of, merged
+from npm_lang.graph.units import every_element, merged
 from npm_lang.rules.program import Row
 
 
@@ -102,7 +102,7 @@ def total_patches(name: str, measurements: Iterable[Measurement], graph: Graph) 
         for edit in run.own if measurement.status == "interventional" else ():
             site = edit.site
             if site.is_cut and isinstance(edit.value, Donor) and edit.direction is None:
-                every = elements_of(tuple(map(range, site.features)), site.features)
+                every = every_element(site)
                 if edit.elements == every and not run.rows.everywhere(site) - edit.cells:
                     yield name, Sites(graph.manifest.model).label(site)
                     return

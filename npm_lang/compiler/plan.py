@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Literal
 
 from attrs import frozen
 
 from npm_lang.compiler.terms import Term, items_of
 from npm_lang.diagnostics import Diagnostic, Source, Span
 from npm_lang.rules.program import Atom, Clause
+
+
+def evidence_of(method: Term) -> Literal["estimated_causal", "attributed"]:
+    return "estimated_causal" if method.op == "attribution_patching" else "attributed"
 
 
 @frozen
@@ -34,7 +39,7 @@ class Configuration:
     def evidence(self) -> str:
         """The status of the evidence that it produces."""
         if (method := self.settings.get("method")) is not None:
-            return "estimated_causal" if method.op == "attribution_patching" else "attributed"
+            return evidence_of(method)
         return "measured" if self.target.op == "concept" else "interventional"
 
     @property

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
+from npm_lang.compiler.plan import evidence_of
 from npm_lang.compiler.terms import Term, Type
 from npm_lang.diagnostics import error
 from npm_lang.evidence.digests import digest
@@ -34,11 +35,11 @@ def attribute(bench: Bench, method: Term, units: Sequence[Unit], statistic: str)
             message = "there is no path from a deleted token to a present one"
             raise error("wrong-method", message, baseline.span, "use another baseline")
         # An estimate stands for the edit of just these units; a path moves the whole site.
-        wholes = [bench.breakpoints.whole(site) for site in dict.fromkeys(u.site for u in units)]
+        wholes = _whole_sites(bench, units)
         is_estimate = method.op == "attribution_patching"
         lines.append(bench.edits.line(units if is_estimate else wholes, baseline))
     settings = {name: t for name, t in method.options.items() if name not in {"baseline", "target"}}
-    status: Status = "estimated_causal" if method.op == "attribution_patching" else "attributed"
+    status = evidence_of(method)
     target = bench.targets.scalar(method.options["target"])
     attribution = Attribution(evolve(method, options=settings), tuple(units), statistic)
     return _measurement(bench, attribution, target, lines, status)
@@ -48,7 +49,7 @@ def completeness(bench: Bench, method: Term, units: Sequence[Unit]) -> Measureme
     """How far the attributions of a site are from adding up to the change in the target."""
     if method.op != "integrated_gradients":
         return None
-    wholes = [bench.breakpoints.whole(site) for site in dict.fromkeys(u.site for u in units)]
+    wholes = _whole_sites(bench, units)
     return attribute(bench, method, wholes, "completeness")
 
 
@@ -66,6 +67,10 @@ def magnitudes(bench: Bench, replacement: Term, units: Sequence[Unit]) -> Measur
     return _measurement(
         bench, attribution, _NO_TARGET, [bench.edits.line(units, written)], "measured"
     )
+
+
+def _whole_sites(bench: Bench, units: Sequence[Unit]) -> list[Unit]:
+    return [bench.breakpoints.whole(site) for site in dict.fromkeys(u.site for u in units)]
 
 
 def _require_slope(method: Term) -> None:

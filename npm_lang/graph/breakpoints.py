@@ -15,7 +15,15 @@ from npm_lang.evidence.manifest import Model, Site
 from npm_lang.graph.rows import Cells, Rows, follows_text, is_single
 from npm_lang.graph.settings import EVERY, Settings
 from npm_lang.graph.sites import Sites
-from npm_lang.graph.units import Region, Unit, difference, elements_of, union
+from npm_lang.graph.units import (
+    Region,
+    Unit,
+    difference,
+    elements_of,
+    every_element,
+    union,
+    whole_box,
+)
 
 
 class Breakpoints:
@@ -51,9 +59,8 @@ class Breakpoints:
         return sorted(self.units(term), key=lambda unit: (order[unit.site], unit.index))
 
     def whole(self, site: Site) -> Unit:
-        box = tuple(map(range, site.features))
-        region = Region(site, elements_of(box, site.features), self.rows.everywhere(site))
-        return Unit(site, box, None, (region,), self.sites.label(site))
+        region = Region(site, every_element(site), self.rows.everywhere(site))
+        return Unit(site, whole_box(site), None, (region,), self.sites.label(site))
 
     def _units(self, term: Term, settings: Settings) -> list[Unit]:
         if term.op == "input":

@@ -10,7 +10,7 @@ from npm_lang.evidence.records import Array
 from npm_lang.graph.bench import Bench
 from npm_lang.graph.edits import Line
 from npm_lang.graph.nodes import Fill, Measurement
-from npm_lang.graph.units import Region, Unit, element_indices
+from npm_lang.graph.units import Region, Unit, element_indices, whole_box
 
 # Fewer rows show no spread, and more numbers would not fit in memory.
 _LEAST_ROWS = 10
@@ -26,7 +26,7 @@ def departures(bench: Bench, line: Line) -> tuple[Measurement, ...]:
         if isinstance(value, Fill) and is_small and mask.any(1).sum() >= _LEAST_ROWS:
             written = value.at(element_indices(edit.elements), mask.nonzero()[1], edit.direction)
             region = Region(edit.site, edit.elements, edit.cells, direction=edit.direction)
-            box = tuple(map(range, edit.site.features))
+            box = whole_box(edit.site)
             unit = Unit(edit.site, box, None, (region,), "", direction=edit.direction)
             moments = partial(_moments, counts=mask.sum(1), written=written)
             found.append(

@@ -98,6 +98,14 @@ class Unit:
         return either(region.cells.mask for region in self.regions)
 
 
+def whole_box(site: Site) -> Box:
+    return tuple(map(range, site.features))
+
+
+def every_element(site: Site) -> int:
+    return elements_of(whole_box(site), site.features)
+
+
 def elements_of(box: Box, shape: tuple[int, ...]) -> int:
     if all(len(side) == size for side, size in zip(box[1:], shape[1:], strict=True)):
         stride = math.prod(shape[1:])

@@ -8,7 +8,7 @@ from attrs import evolve
 
 from npm_lang.evidence.manifest import Model, Site
 from npm_lang.graph.nodes import Expression, Measurement, Read
-from npm_lang.graph.units import elements_of
+from npm_lang.graph.units import every_element
 
 
 def needed_outputs(measurements: Iterable[Measurement], model: Model) -> list[Measurement]:
@@ -34,9 +34,8 @@ def _rewrite(expression: Expression, output: Site, hidden: Site) -> Expression:
     read: Read = expression.payload
     # Padding reads as zeros, which the unembedding would turn into its bias.
     if expression.op == "read" and read.site == output and read.tokens.min() >= 0:
-        every = elements_of(tuple(map(range, hidden.features)), hidden.features)
         shape = (*expression.shape[:-1], *hidden.features)
-        payload = Read(hidden, every, read.tokens)
+        payload = Read(hidden, every_element(hidden), read.tokens)
         inner = Expression(f"hidden({expression.text})", "read", shape, payload=payload)
         return Expression(f"{expression.text}'", "unembed", expression.shape, (inner,))
     operands = tuple(_rewrite(operand, output, hidden) for operand in expression.operands)
